@@ -1,1 +1,3 @@
-//! The net layer.
+//! Network shells over the codec and the engine: `connect`, `Broker` and `Tap`.
+
+pub mod client;

@@ -1,0 +1,1 @@
+//! `connect`: a session on a real broker, under manual credit.
