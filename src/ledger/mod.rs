@@ -1,1 +1,12 @@
-//! The ledger layer.
+//! The credit rules of both sides, and the record of what happened. Nothing here locks or blocks.
+
+mod balance;
+mod event;
+pub mod file;
+mod print;
+pub mod refund;
+mod trace;
+
+pub use balance::{Balance, CreditAfterDisable};
+pub use event::*;
+pub use trace::{DEFAULT_TRACE_CAPACITY, Totals, Trace, Watcher};

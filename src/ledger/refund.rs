@@ -1,0 +1,1 @@
+//! The stock Java client's rule for granting and refunding credit.

@@ -1,0 +1,1 @@
+//! The packets that set up and keep a connection: pings, topology, queue management.

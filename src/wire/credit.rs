@@ -1,0 +1,74 @@
+//! The flow-credit packet, type 70.
+
+use bytes::{Buf, BufMut};
+
+use super::{DecodeError, Payload, Reader, kind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FlowCredit {
+    pub consumer_id: i64,
+    pub credits: i32,
+}
+
+impl Payload for FlowCredit {
+    const KIND: i8 = kind::SESS_FLOWTOKEN;
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        Ok(Self { consumer_id: reader.i64("consumer_id")?, credits: reader.i32("credits")? })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put_i64(self.consumer_id);
+        out.put_i32(self.credits);
+    }
+}
+
+impl FlowCredit {
+    /// Turns flow control off for good.
+    pub const DISABLE: i32 = -1;
+    /// Sets the balance to 0.
+    pub const RESET: i32 = 0;
+    pub const FRAME_SIZE: usize = 25;
+    /// The length and the type.
+    const PREFIX: [u8; 5] = [0, 0, 0, 21, Self::KIND as u8];
+
+    /// The packet and its channel, if these bytes are a flow-credit frame with nothing trailing. Allocates nothing.
+    #[inline]
+    pub fn from_plain_frame(frame: &[u8; Self::FRAME_SIZE]) -> Option<(Self, i64)> {
+        let mut fields = frame.strip_prefix(&Self::PREFIX)?;
+        let channel = fields.get_i64();
+        Some((Self { consumer_id: fields.get_i64(), credits: fields.get_i32() }, channel))
+    }
+
+    /// The frame, without allocating.
+    #[inline]
+    pub fn to_plain_frame(self, channel: i64) -> [u8; Self::FRAME_SIZE] {
+        let mut frame = [0; Self::FRAME_SIZE];
+        let mut out = &mut frame[..];
+        out.put_slice(&Self::PREFIX);
+        out.put_i64(channel);
+        out.put_i64(self.consumer_id);
+        out.put_i32(self.credits);
+        frame
+    }
+
+    /// What `toString()` gives in Artemis 2.11.0.
+    pub fn java_string(self, channel: i64) -> String {
+        let class = "SessionConsumerFlowCreditMessage";
+        format!(
+            "PACKET({class})[type={}, channelID={channel}, responseAsync=false, requiresResponse=false, \
+             correlationID=-1, packetObject={class}, consumerID={}, credits={}]",
+            Self::KIND,
+            self.consumer_id,
+            self.credits
+        )
+    }
+
+    /// What `hashCode()` gives in Artemis 2.11.0 once the packet has been encoded to `frame_size` bytes.
+    pub fn java_hash_code(self, channel: i64, frame_size: usize) -> i32 {
+        let fold_long = |long: i64| (long ^ (long >> 32)) as i32;
+        [fold_long(channel), frame_size as i32, Self::KIND.into(), fold_long(self.consumer_id), self.credits]
+            .into_iter()
+            .fold(1, |hash: i32, part| hash.wrapping_mul(31).wrapping_add(part))
+    }
+}

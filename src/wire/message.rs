@@ -1,0 +1,144 @@
+//! A Core message: body, headers and properties.
+
+use bytes::{BufMut, Bytes};
+
+use super::{DecodeError, HEADER_SIZE, Problem, Properties, Reader, SimpleString, Value, Writer};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Message {
+    pub body: Bytes,
+    /// Given by the broker when it takes the message.
+    pub id: i64,
+    pub address: Option<SimpleString>,
+    pub user_id: Option<[u8; 16]>,
+    /// Tells JMS how to read the body: 3 is text, 4 is bytes, and so on.
+    pub message_type: i8,
+    pub durable: bool,
+    /// Milliseconds since the epoch; 0 for never.
+    pub expiration: i64,
+    pub timestamp: i64,
+    pub priority: i8,
+    pub properties: Properties,
+    /// Travels as a header and chunks. This is no field on the wire: the packet type says it.
+    pub large: bool,
+}
+
+impl Default for Message {
+    fn default() -> Self {
+        Self {
+            body: Bytes::new(),
+            id: 0,
+            address: None,
+            user_id: None,
+            message_type: 0,
+            durable: false,
+            expiration: 0,
+            timestamp: 0,
+            priority: Self::DEFAULT_PRIORITY,
+            properties: Properties::default(),
+            large: false,
+        }
+    }
+}
+
+/// A message starts with the offset at which its body ends, counted as if from the start of the frame.
+const BODY_START: usize = HEADER_SIZE + 4;
+/// The id, two presence flags, the type, durable, the expiration, the timestamp and the priority.
+const FIXED_HEADERS_SIZE: usize = 8 + 2 + 1 + 1 + 8 + 8 + 1;
+
+impl Message {
+    pub const DEFAULT_PRIORITY: i8 = 4;
+    /// The long property that makes a message a forced-delivery marker.
+    pub const MARKER_PROPERTY: &str = "_hornetq.forced.delivery.seq";
+    /// The long property in which the broker notes the body size of a large message.
+    pub const LARGE_SIZE_PROPERTY: &str = "_AMQ_LARGE_SIZE";
+
+    pub fn new(body: impl Into<Bytes>) -> Self {
+        Self { body: body.into(), ..Self::default() }
+    }
+
+    /// The broker's answer to a force delivery on `queue`.
+    pub fn marker(id: i64, queue: SimpleString, sequence: i64) -> Self {
+        let properties = Properties::default().with(Self::MARKER_PROPERTY, Value::Long(sequence));
+        Self { id, address: Some(queue), priority: 0, properties, ..Self::default() }
+    }
+
+    /// The sequence number, if this is a forced-delivery marker.
+    pub fn marker_sequence(&self) -> Option<i64> {
+        // The body check spares nearly every real message a walk through its properties.
+        match self.body.is_empty().then(|| self.properties.get(Self::MARKER_PROPERTY))?? {
+            Value::Long(sequence) => Some(sequence),
+            _ => None,
+        }
+    }
+
+    /// Whether the message has expired at `now`, in milliseconds since the epoch.
+    pub fn is_expired(&self, now: i64) -> bool {
+        self.expiration != 0 && now >= self.expiration
+    }
+
+    /// The encoded size with the body, as in a send or a delivery of a regular message.
+    pub fn size(&self) -> usize {
+        4 + self.body.len() + self.headers_size()
+    }
+
+    /// The encoded size of the headers and properties, as at the start of a large message.
+    pub fn headers_size(&self) -> usize {
+        let address = self.address.as_ref().map_or(0, |address| 4 + address.as_utf16le().len());
+        FIXED_HEADERS_SIZE + address + self.user_id.map_or(0, |id| id.len()) + self.properties.size()
+    }
+
+    pub(super) fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        let offset = reader.offset();
+        let end = reader.i32("end_of_body")?;
+        let left = reader.remaining();
+        let problem = match usize::try_from(end).ok().and_then(|end| end.checked_sub(BODY_START)) {
+            None => Problem::TooSmall { least: BODY_START },
+            Some(len) if len > left => Problem::PastEnd { left },
+            Some(len) => {
+                let body = reader.bytes("body", len)?;
+                return Self::read_headers(reader, body, false);
+            }
+        };
+        Err(DecodeError::new("end_of_body", offset, end.into(), problem))
+    }
+
+    pub(super) fn read_large_header(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        Self::read_headers(reader, Bytes::new(), true)
+    }
+
+    fn read_headers(reader: &mut Reader<'_>, body: Bytes, large: bool) -> Result<Self, DecodeError> {
+        Ok(Self {
+            body,
+            id: reader.i64("message_id")?,
+            address: reader.nullable("address", Reader::simple_string)?,
+            user_id: reader.nullable("user_id", Reader::array)?,
+            message_type: reader.i8("message_type")?,
+            durable: reader.bool("durable")?,
+            expiration: reader.i64("expiration")?,
+            timestamp: reader.i64("timestamp")?,
+            priority: reader.i8("priority")?,
+            properties: Properties::read(reader)?,
+            large,
+        })
+    }
+
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        out.reserve(self.size() + 16);
+        out.put_u32((BODY_START + self.body.len()) as u32);
+        out.put_slice(&self.body);
+        self.write_headers(out);
+    }
+
+    pub(super) fn write_headers(&self, out: &mut Vec<u8>) {
+        out.put_i64(self.id);
+        out.put_nullable(self.address.as_ref(), Writer::put_simple_string);
+        out.put_nullable(self.user_id.as_ref().map(|id| &id[..]), BufMut::put_slice);
+        out.put_i8(self.message_type);
+        out.put_bool(self.durable);
+        out.put_i64(self.expiration);
+        out.put_i64(self.timestamp);
+        out.put_i8(self.priority);
+        self.properties.write(out);
+    }
+}
