@@ -44,11 +44,35 @@ pub struct Event {
     pub kind: EventKind,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ConsumerInfo {
     pub queue: String,
     pub browse_only: bool,
     pub pre_acknowledge: bool,
+    /// It has a selector, whose text is not kept.
+    pub filtered: bool,
+    /// It was created without asking for a reply, as the Java client does after a reconnect.
+    pub recreated: bool,
+}
+
+/// Where a session on the wire runs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SessionInfo {
+    pub client: String,
+    pub broker: String,
+    /// It was created before the recording began.
+    pub late: bool,
+}
+
+/// A way in which a recording is less than the whole truth.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Flaw {
+    LateStart,
+    Gap,
+    CutOff,
+    BadFrame,
+    OtherProtocol,
 }
 
 /// The three ways in which a prompt can go.
@@ -73,6 +97,12 @@ impl Route {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum EventKind {
     Open(Arc<ConsumerInfo>),
+    /// The broker refused to create the consumer that was just opened.
+    OpenFailed,
+    /// The address of the first message to a consumer whose creation, and so whose queue, was not seen.
+    Address {
+        address: Arc<String>,
+    },
     Close,
     /// Any credit but 0 and -1, negative ones too.
     Grant {
@@ -109,6 +139,8 @@ pub enum EventKind {
     Expire {
         message_id: i64,
     },
+    /// The first sight of a session on the wire.
+    OpenSession(Arc<SessionInfo>),
     Start,
     Stop,
     Commit,
@@ -132,12 +164,21 @@ pub enum EventKind {
     },
     /// Some of this session's traffic was not seen.
     Gap,
+    /// Something to know about the recording itself. It belongs to no session.
+    Notice {
+        flaw: Flaw,
+        text: Arc<String>,
+    },
 }
 
 impl Event {
     /// An event of a session as a whole.
     pub fn of_session(time: Time, session: SessionId, kind: EventKind) -> Self {
         Self { time, packet: 0, session, consumer_id: 0, balance: None, kind }
+    }
+
+    pub fn notice(time: Time, flaw: Flaw, text: String) -> Self {
+        Self::of_session(time, 0, EventKind::Notice { flaw, text: text.into() })
     }
 
     pub fn consumer(&self) -> Option<i64> {
@@ -165,6 +206,8 @@ impl EventKind {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Open(_) => "open",
+            Self::OpenFailed => "open-failed",
+            Self::Address { .. } => "address",
             Self::Close => "close",
             Self::Grant { .. } => "grant",
             Self::Reset => "reset",
@@ -176,6 +219,7 @@ impl EventKind {
             Self::Delivery { .. } => "delivery",
             Self::Acknowledge { .. } => "acknowledge",
             Self::Expire { .. } => "expire",
+            Self::OpenSession(_) => "open-session",
             Self::Start => "start",
             Self::Stop => "stop",
             Self::Commit => "commit",
@@ -186,13 +230,15 @@ impl EventKind {
             Self::ProducerRefusal { .. } => "producer-refusal",
             Self::Fault { .. } => "fault",
             Self::Gap => "gap",
+            Self::Notice { .. } => "notice",
         }
     }
 
     pub fn is_about_consumer(&self) -> bool {
         !matches!(
             self,
-            Self::Start
+            Self::OpenSession(_)
+                | Self::Start
                 | Self::Stop
                 | Self::Commit
                 | Self::Rollback
@@ -202,6 +248,7 @@ impl EventKind {
                 | Self::ProducerRefusal { .. }
                 | Self::Fault { .. }
                 | Self::Gap
+                | Self::Notice { .. }
         )
     }
 
@@ -244,7 +291,10 @@ impl EventKind {
             Self::Prompt { route } => Some(route.name()),
             Self::Delivery { kind, .. } => Some(kind.name()),
             Self::Acknowledge { individual: true, .. } => Some("individual"),
-            Self::ProducerRequest { address, .. }
+            Self::OpenSession(info) => Some(&info.client),
+            Self::Notice { text, .. } => Some(text),
+            Self::Address { address }
+            | Self::ProducerRequest { address, .. }
             | Self::ProducerGrant { address, .. }
             | Self::ProducerRefusal { address, .. } => Some(address),
             Self::Fault { action } => Some(action),
