@@ -1,1 +1,19 @@
-//! The sync layer.
+//! Handles to the engine that any number of threads may share.
+//!
+//! Locks are taken in this order: a session, then one queue at a time, then leaves that take nothing further (an
+//! outbox, a trace, the post office, a gate). A consumer's state lives under its queue's lock. Whoever changes a queue
+//! also runs the work that this causes before unlocking, which is why delivery is complete when a call returns.
+
+mod consumer;
+mod outbox;
+mod post_office;
+mod queue;
+mod session;
+mod trace;
+
+pub use consumer::Consumer;
+pub use outbox::{Outbox, Waker};
+pub use post_office::PostOffice;
+pub use queue::Queue;
+pub use session::{FeedError, Session};
+pub use trace::{SharedTrace, TraceSource, wall_clock};

@@ -20,10 +20,17 @@ macro_rules! kinds {
 }
 
 /// Whether packets of this type carry a password, so that their payload must never be shown.
+///
+/// Artemis 2.57 calls `CHECK_FOR_FAILOVER` `CONNECT`, and puts the user and password in it.
 pub fn holds_password(kind: i8) -> bool {
     matches!(
         kind,
-        CREATESESSION | CREATESESSION_V2 | CLUSTER_CONNECT | BACKUP_REGISTRATION | FEDERATION_DOWNSTREAM_CONNECT
+        CREATESESSION
+            | CREATESESSION_V2
+            | CHECK_FOR_FAILOVER
+            | CLUSTER_CONNECT
+            | BACKUP_REGISTRATION
+            | FEDERATION_DOWNSTREAM_CONNECT
     )
 }
 

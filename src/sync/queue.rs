@@ -1,0 +1,163 @@
+//! A queue behind its lock.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::consumer::Recipient;
+use super::post_office::SharedGate;
+use super::session::Outlet;
+use super::wall_clock;
+use crate::engine::{self, Error, Output, Pressure};
+use crate::wire::{Message, SimpleString};
+
+pub(super) type State = engine::Queue<Recipient>;
+
+const FOLLOW_WALL_CLOCK: i64 = i64::MIN;
+
+struct Shared {
+    name: SimpleString,
+    state: Mutex<State>,
+    gate: SharedGate,
+    /// Whether its events carry times.
+    timed: bool,
+    // These two change only under the lock of `state`.
+    holds_work: AtomicBool,
+    fixed_time: AtomicI64,
+}
+
+#[derive(Clone)]
+pub struct Queue(Arc<Shared>);
+
+impl PartialEq for Queue {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Queue {
+    /// A queue on an address of the same name, in no post office yet.
+    pub fn new(name: SimpleString) -> Self {
+        Self::on_address(name.clone(), name, SharedGate::default(), false)
+    }
+
+    pub(super) fn on_address(name: SimpleString, address: SimpleString, gate: SharedGate, timed: bool) -> Self {
+        let state = Mutex::new(State::new(name.clone(), address));
+        Self(Arc::new(Shared {
+            name,
+            state,
+            gate,
+            timed,
+            holds_work: false.into(),
+            fixed_time: FOLLOW_WALL_CLOCK.into(),
+        }))
+    }
+
+    pub fn name(&self) -> &SimpleString {
+        &self.0.name
+    }
+
+    /// The same for two handles exactly if they are to the same queue.
+    pub fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(super) fn gate(&self) -> &SharedGate {
+        &self.0.gate
+    }
+
+    /// `read` runs under the queue's lock: it must take no other, and run no Python code.
+    pub fn read<T>(&self, read: impl FnOnce(&State) -> T) -> T {
+        read(&self.0.state.lock())
+    }
+
+    /// Changes the queue, and finishes the work that this causes.
+    #[inline]
+    pub(super) fn change<T>(&self, act: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.0.state.lock();
+        if self.0.timed {
+            state.set_event_time(wall_clock());
+        }
+        let outcome = act(&mut state);
+        if state.pending_count() > 0 || state.has_outputs() {
+            self.catch_up(&mut state);
+        }
+        outcome
+    }
+
+    pub(super) fn catch_up(&self, state: &mut State) {
+        self.run(state, if self.holds_work() { 0 } else { usize::MAX });
+    }
+
+    fn run(&self, state: &mut State, most_tasks: usize) -> usize {
+        if state.needs_expiry_clock() {
+            let now = self.fixed_time().or_else(|| Some(wall_clock().nanos()? / 1_000_000));
+            state.set_expiry_clock(now.unwrap_or(0));
+        }
+        let mut ran = 0;
+        loop {
+            // Passing outputs on after each task keeps the queue's own list short, however long the backlog.
+            let more = ran < most_tasks && state.run_next();
+            pass_on(state);
+            if !more {
+                return ran;
+            }
+            ran += 1;
+        }
+    }
+
+    /// Returns the id that the message was given.
+    pub fn send(&self, message: Message) -> Result<i64, Error> {
+        self.change(|state| state.send(message))
+    }
+
+    pub fn holds_work(&self) -> bool {
+        self.0.holds_work.load(Relaxed)
+    }
+
+    /// While it holds its work, the queue delivers only in [`Queue::run_pending`]. Letting go runs what it held.
+    pub fn set_holds_work(&self, holds: bool) {
+        self.change(|_| self.0.holds_work.store(holds, Relaxed));
+    }
+
+    /// Runs at most `most_tasks` of the held tasks, and says how many it ran.
+    pub fn run_pending(&self, most_tasks: usize) -> usize {
+        self.change(|state| self.run(state, most_tasks))
+    }
+
+    /// The time against which messages expire, in milliseconds since the epoch, unless that is the wall clock.
+    pub fn fixed_time(&self) -> Option<i64> {
+        Some(self.0.fixed_time.load(Relaxed)).filter(|&time| time != FOLLOW_WALL_CLOCK)
+    }
+
+    pub fn set_fixed_time(&self, time: Option<i64>) {
+        self.change(|_| self.0.fixed_time.store(time.unwrap_or(FOLLOW_WALL_CLOCK), Relaxed));
+    }
+
+    /// Holds back producer credits on this queue's address or, with `None`, grants those that were held.
+    pub fn set_pressure(&self, pressure: Option<Pressure>) {
+        self.0.gate.set_pressure(pressure);
+    }
+}
+
+/// Moves the queue's outputs to their sessions, taking each lock once for a run of outputs that need it.
+fn pass_on(state: &mut State) {
+    let mut outputs = state.drain_outputs().peekable();
+    let mut deliveries = Vec::new();
+    while let Some(&(recipient, _)) = outputs.peek() {
+        let Outlet { outbox, trace, .. } = &*recipient.outlet;
+        let mut trace = trace.as_ref().map(|trace| trace.lock());
+        while let Some((_, output)) = outputs.next_if(|(next, _)| std::ptr::eq(*next, recipient)) {
+            match (output, &mut trace) {
+                (Output::Sent(sent), _) => deliveries.push(sent),
+                (Output::Event(event), Some(trace)) => trace.record(event),
+                (Output::Event(_), None) => {}
+            }
+        }
+        drop(trace);
+        if !deliveries.is_empty() {
+            outbox.push(recipient.lane, deliveries.drain(..));
+        }
+    }
+}
