@@ -124,7 +124,7 @@ impl<H: Host> Session<H> {
             Reply::QueueInfo(self.host.with_queue(&binding.queue, |queue| {
                 Box::new(QueueInfo {
                     consumer_count: queue.consumer_count() as i32,
-                    message_count: (queue.waiting_count() + queue.delivering_count()) as i64,
+                    message_count: queue.message_count() as i64,
                     anycast: binding.routing == Routing::Anycast,
                     ..QueueInfo::new(binding.address.clone(), request.queue.clone())
                 })

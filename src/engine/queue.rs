@@ -54,6 +54,8 @@ pub struct Queue<R> {
     pub(super) browsers: Vec<usize>,
     pub(super) executor: Executor,
     pub(super) journal: Journal,
+    /// Acknowledged, and neither settled nor put back yet.
+    uncommitted_count: usize,
     last_message_id: i64,
     has_had_expiring_message: bool,
     /// Milliseconds since the epoch.
@@ -72,6 +74,7 @@ impl<R> Queue<R> {
             browsers: Vec::new(),
             executor: Executor::default(),
             journal: Journal { time: Time::NONE, outputs: Vec::new() },
+            uncommitted_count: 0,
             last_message_id: 0,
             has_had_expiring_message: false,
             expiry_clock: 0,
@@ -91,9 +94,10 @@ impl<R> Queue<R> {
         self.backlog.len()
     }
 
-    /// The messages that consumers hold unacknowledged.
-    pub fn delivering_count(&self) -> usize {
-        self.consumers.iter().map(Consumer::unacknowledged_count).sum()
+    /// As the broker counts: a message is in the queue until its acknowledgement is committed.
+    pub fn message_count(&self) -> usize {
+        let held: usize = self.consumers.iter().map(Consumer::unacknowledged_count).sum();
+        self.waiting_count() + held + self.uncommitted_count
     }
 
     /// Browsers do not count, as on the broker.
@@ -158,7 +162,13 @@ impl<R> Queue<R> {
         let slot = self.vacant_slot().unwrap_or(self.consumers.len());
         let mut consumer = Consumer::new(slot, spec, recipient);
         let ConsumerSpec { browse_only, pre_acknowledge, .. } = spec;
-        let info = ConsumerInfo { queue: self.name.to_string(), browse_only, pre_acknowledge };
+        let info = ConsumerInfo {
+            queue: self.name.to_string(),
+            browse_only,
+            pre_acknowledge,
+            filtered: false,
+            recreated: false,
+        };
         consumer.record(EventKind::Open(info.into()), &mut self.journal);
         let key = consumer.key.clone();
         match self.consumers.get_mut(slot) {
@@ -238,7 +248,7 @@ impl<R> Queue<R> {
 
     /// Takes a message from its consumer and, unless `individual`, all that were delivered before it.
     ///
-    /// They go to `taken`, for a transaction to keep. Artemis looks for the message as it takes them, so a search that
+    /// They go to `taken`, and from there to [`Queue::settle`] or [`Queue::put_back`]. Artemis looks for the message as it takes them, so a search that
     /// fails has taken them all.
     pub fn acknowledge(
         &mut self,
@@ -255,16 +265,28 @@ impl<R> Queue<R> {
         let missing = Error::NoSuchMessage { consumer_id: consumer.spec.id, message_id };
         if individual {
             taken.push(consumer.unacknowledged.remove(message_id).ok_or(missing)?);
+            self.uncommitted_count += 1;
             return Ok(());
         }
         while let Some(reference) = consumer.unacknowledged.pop_oldest() {
             let found = reference.id() == message_id;
             taken.push(reference);
+            self.uncommitted_count += 1;
             if found {
                 return Ok(());
             }
         }
         Err(missing)
+    }
+
+    /// Commits acknowledgements.
+    pub fn settle(&mut self, acknowledged: Vec<Reference>) {
+        self.uncommitted_count -= acknowledged.len();
+    }
+
+    /// Undoes acknowledgements. Each message has used up a delivery attempt.
+    pub fn put_back(&mut self, acknowledged: Vec<Reference>) {
+        self.rollback(&[], acknowledged, Retreat::Orderly);
     }
 
     /// Drops a message that the client found to have expired.
@@ -276,6 +298,7 @@ impl<R> Queue<R> {
 
     /// Puts back what `consumers` hold and what their transaction had `acknowledged`. Refunds nothing.
     pub fn rollback(&mut self, consumers: &[ConsumerKey], mut acknowledged: Vec<Reference>, retreat: Retreat) {
+        self.uncommitted_count -= acknowledged.len();
         for key in consumers {
             self.consumers[key.slot].record_privately(EventKind::Rollback, &self.journal);
             self.take_back(key, retreat, &mut acknowledged);
@@ -315,7 +338,7 @@ impl<R> Queue<R> {
     }
 
     /// Puts messages back in their places, but for those that have used up their delivery attempts.
-    pub fn restore(&mut self, mut returned: Vec<Reference>) {
+    fn restore(&mut self, mut returned: Vec<Reference>) {
         returned.retain(|reference| reference.delivery_count < MAX_DELIVERY_ATTEMPTS);
         if returned.is_empty() {
             return;

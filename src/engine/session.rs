@@ -239,7 +239,13 @@ impl<H: Host> Session<H> {
         if self.options.auto_commit_acks {
             return self.host.with_queue(handle, |queue| {
                 let mut taken = Vec::new();
-                queue.acknowledge(key, message_id, individual, &mut taken).inspect_err(|_| queue.restore(taken))
+                let outcome = queue.acknowledge(key, message_id, individual, &mut taken);
+                if outcome.is_ok() {
+                    queue.settle(taken)
+                } else {
+                    queue.put_back(taken)
+                }
+                outcome
             });
         }
         let taken = group_of(&mut self.transaction.acknowledged, handle);
@@ -294,9 +300,12 @@ impl<H: Host> Session<H> {
         let Transaction { acknowledged, sent, failure } = std::mem::take(&mut self.transaction);
         if let Some(failure) = failure {
             for (queue, returned) in acknowledged {
-                self.host.with_queue(&queue, |queue| queue.restore(returned));
+                self.host.with_queue(&queue, |queue| queue.put_back(returned));
             }
             return Err(Error::RolledBack(failure.into()));
+        }
+        for (queue, settled) in acknowledged {
+            self.host.with_queue(&queue, |queue| queue.settle(settled));
         }
         let mut by_queue = Vec::new();
         sent.into_iter().for_each(|(queue, message)| group_of(&mut by_queue, &queue).push(message));
@@ -324,7 +333,7 @@ impl<H: Host> Session<H> {
         }
         let retreat = if failed { Retreat::AllFailed } else { Retreat::Orderly };
         self.undo(|queue, keys, acknowledged| {
-            queue.restore(acknowledged);
+            queue.put_back(acknowledged);
             keys.iter().for_each(|key| queue.close_consumer(key, retreat));
         });
         self.host.record(0, EventKind::CloseSession);
