@@ -5,6 +5,8 @@ pub mod capture;
 pub mod engine;
 pub mod ledger;
 pub mod net;
+#[cfg(feature = "python")]
+mod py;
 pub mod sim;
 pub mod sync;
 pub mod wire;

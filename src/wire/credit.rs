@@ -64,10 +64,10 @@ impl FlowCredit {
         )
     }
 
-    /// What `hashCode()` gives in Artemis 2.11.0 once the packet has been encoded to `frame_size` bytes.
-    pub fn java_hash_code(self, channel: i64, frame_size: usize) -> i32 {
+    /// What `hashCode()` gives in Artemis 2.11.0 once the packet has been encoded, which adds its size.
+    pub fn java_hash_code(self, channel: i64) -> i32 {
         let fold_long = |long: i64| (long ^ (long >> 32)) as i32;
-        [fold_long(channel), frame_size as i32, Self::KIND.into(), fold_long(self.consumer_id), self.credits]
+        [fold_long(channel), Self::FRAME_SIZE as i32, Self::KIND.into(), fold_long(self.consumer_id), self.credits]
             .into_iter()
             .fold(1, |hash: i32, part| hash.wrapping_mul(31).wrapping_add(part))
     }

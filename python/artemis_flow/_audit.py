@@ -1,0 +1,3 @@
+"""The audit."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Broker and Tap."""
+
+__all__: list[str] = []

@@ -1,0 +1,142 @@
+//! Arguments, checked so that an error names them. For `#[pyo3(from_py_with = arg::name)]`.
+
+use std::fmt::Display;
+use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use pyo3::exceptions::{PyOverflowError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyMemoryView};
+
+use super::errors::{ArgumentError, OutOfRangeError};
+use super::message::Message;
+use crate::wire::{self, SimpleString};
+
+type Any<'a, 'py> = &'a Bound<'py, PyAny>;
+
+/// The most that one body or packet payload may hold, which keeps every frame's length within 32 bits.
+pub const MAX_BODY_SIZE: usize = 1 << 30;
+
+#[cold]
+pub fn wrong_type(value: Any, name: &str, expected: &str) -> PyErr {
+    let found = value.get_type().name().map_or_else(|_| "that".into(), |name| name.to_string());
+    PyTypeError::new_err(format!("{name} must be {expected}, not {found}"))
+}
+
+#[inline]
+pub fn integer<T>(value: Any, name: &str, range: RangeInclusive<T>) -> PyResult<T>
+where
+    T: TryFrom<i64> + PartialOrd + Display,
+{
+    let number = match value.extract::<i64>() {
+        Ok(number) => T::try_from(number).ok().filter(|number| range.contains(number)),
+        Err(error) if error.is_instance_of::<PyOverflowError>(value.py()) => None,
+        Err(_) => return Err(wrong_type(value, name, "an integer")),
+    };
+    number.ok_or_else(|| out_of_range(value, name, range.start(), range.end()))
+}
+
+#[cold]
+fn out_of_range(value: Any, name: &str, least: &dyn Display, most: &dyn Display) -> PyErr {
+    let shown = value.str().map_or_else(|_| "a number that long".into(), |text| text.to_string());
+    OutOfRangeError::new_err(format!("{name} must be from {least} to {most}, not {shown}"))
+}
+
+pub fn optional<'a, 'py, T>(value: Any<'a, 'py>, get: impl FnOnce(Any<'a, 'py>) -> PyResult<T>) -> PyResult<Option<T>> {
+    if value.is_none() { Ok(None) } else { get(value).map(Some) }
+}
+
+/// Any bytes-like object as `bytes`, copied only if it is something else.
+pub fn bytes_like<'py>(value: Any<'_, 'py>, name: &str) -> PyResult<Bound<'py, PyBytes>> {
+    if let Ok(bytes) = value.cast::<PyBytes>() {
+        return Ok(bytes.clone());
+    }
+    let view = PyMemoryView::from(value).map_err(|_| wrong_type(value, name, "bytes, bytearray or memoryview"))?;
+    Ok(view.call_method0("tobytes")?.cast_into()?)
+}
+
+pub fn owned_bytes(value: Any, name: &str) -> PyResult<Bytes> {
+    let bytes = bytes_like(value, name)?;
+    match bytes.as_bytes() {
+        bytes if bytes.len() <= MAX_BODY_SIZE => Ok(Bytes::copy_from_slice(bytes)),
+        bytes => Err(ArgumentError::new_err(format!("{name} has {} bytes; the limit is {MAX_BODY_SIZE}", bytes.len()))),
+    }
+}
+
+pub fn string(value: Any, name: &str) -> PyResult<String> {
+    let text = value.cast::<pyo3::types::PyString>().map_err(|_| wrong_type(value, name, "a str"))?;
+    let text = text.to_str().map_err(|_| ArgumentError::new_err(format!("{name} holds a lone surrogate")))?;
+    Ok(text.into())
+}
+
+pub fn simple_string(value: Any, name: &str) -> PyResult<SimpleString> {
+    Ok(string(value, name)?.as_str().into())
+}
+
+pub fn flag(value: Any, name: &str) -> PyResult<bool> {
+    value.extract().map_err(|_| wrong_type(value, name, "True or False"))
+}
+
+/// A number of seconds, from 0 to a year.
+pub fn duration(seconds: f64, name: &str) -> PyResult<Duration> {
+    const YEAR: f64 = 365.0 * 86_400.0;
+    if !(0.0..=YEAR).contains(&seconds) {
+        return Err(OutOfRangeError::new_err(format!("{name} must be from 0 to {YEAR} seconds, not {seconds}")));
+    }
+    Ok(Duration::from_secs_f64(seconds))
+}
+
+macro_rules! arguments {
+    ($($($name:ident),+: $type:ty = $check:expr;)*) => {$($(
+        #[inline]
+        pub fn $name(value: Any) -> PyResult<$type> {
+            let check: fn(Any, &str) -> PyResult<$type> = $check;
+            check(value, stringify!($name))
+        }
+    )+)*};
+}
+
+arguments! {
+    consumer_id, channel_id, message_id, sequence, body_size, expiration, timestamp: i64 =
+        |value, name| integer(value, name, i64::MIN..=i64::MAX);
+    credits, priority, delivery_count, code: i32 = |value, name| integer(value, name, i32::MIN..=i32::MAX);
+    packet_type, message_type: i8 = |value, name| integer(value, name, i8::MIN..=i8::MAX);
+    count, trace_capacity, max_frame_size: usize = |value, name| integer(value, name, 0..=i32::MAX as usize);
+    limit, last: Option<usize> = |value, name| optional(value, |value| integer(value, name, 0..=i64::MAX as usize));
+    correlation_id, total_size: Option<i64> =
+        |value, name| optional(value, |value| integer(value, name, i64::MIN..=i64::MAX));
+    sender_id: Option<i32> = |value, name| optional(value, |value| integer(value, name, i32::MIN..=i32::MAX));
+    min_large_message_size: usize = |value, name| integer(value, name, 1..=i32::MAX as usize);
+    browse_only, requires_response, last_as_delivered, continues: bool = flag;
+    body, payload: Bytes = owned_bytes;
+    queue, address: SimpleString = simple_string;
+    filter: Option<SimpleString> = |value, name| optional(value, |value| simple_string(value, name));
+    text: Option<String> = |value, name| optional(value, |value| string(value, name));
+    message: Arc<wire::Message> = |value, name| match value.cast::<Message>() {
+        Ok(message) => Ok(message.get().0.clone()),
+        Err(_) => Err(wrong_type(value, name, "a Message")),
+    };
+}
+
+/// For a size that [`min_large_message_size`] has checked.
+pub fn chunk_size(size: usize) -> NonZeroUsize {
+    NonZeroUsize::new(size).unwrap_or(NonZeroUsize::MIN)
+}
+
+pub fn queue_name(value: Any) -> PyResult<SimpleString> {
+    match string(value, "name")?.as_str() {
+        "" => Err(ArgumentError::new_err("name must not be empty")),
+        name => Ok(name.into()),
+    }
+}
+
+/// A `Message`, or the body of one with every default.
+pub fn message_or_body(value: Any) -> PyResult<wire::Message> {
+    match value.cast::<Message>() {
+        Ok(message) => Ok(wire::Message::clone(&message.get().0)),
+        Err(_) => owned_bytes(value, "message, unless it is a Message,").map(wire::Message::new),
+    }
+}

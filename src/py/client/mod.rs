@@ -1,0 +1,7 @@
+//! `connect`, and the remote session.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}
