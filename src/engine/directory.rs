@@ -2,18 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use bytes::Bytes;
-
 use super::Error;
+use crate::wire::control::Routing;
 use crate::wire::{Message, SimpleString, Value};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Routing {
-    /// Each of the address's multicast queues gets every message.
-    Multicast,
-    /// The address's anycast queues take turns.
-    Anycast,
-}
 
 /// `Q` is a handle to a queue.
 #[derive(Debug, Clone)]
@@ -37,14 +28,6 @@ impl<Q> Default for Directory<Q> {
     fn default() -> Self {
         Self { queues: BTreeMap::new(), addresses: HashMap::new() }
     }
-}
-
-/// Splits a fully qualified name, `address::queue`.
-fn split_qualified(name: &SimpleString) -> Option<(SimpleString, SimpleString)> {
-    let bytes = name.as_utf16le();
-    let at = 2 * bytes.windows(4).step_by(2).position(|pair| pair == b":\0:\0")?;
-    let part = |bytes| SimpleString::from_utf16le(Bytes::copy_from_slice(bytes));
-    Some((part(&bytes[..at]), part(&bytes[at + 4..])))
 }
 
 impl<Q: Clone> Directory<Q> {
@@ -72,7 +55,7 @@ impl<Q: Clone> Directory<Q> {
 
     /// The queue of this name, which may be fully qualified.
     pub fn find(&self, name: &SimpleString) -> Result<&Binding<Q>, Error> {
-        let found = match split_qualified(name) {
+        let found = match name.split_qualified() {
             Some((address, queue)) => self.queues.get(&queue).filter(|binding| binding.address == address),
             None => self.queues.get(name),
         };
@@ -92,15 +75,15 @@ impl<Q: Clone> Directory<Q> {
     /// The queues that get this message. With none, the broker drops it without a word.
     pub(super) fn route(&mut self, address: &SimpleString, message: &Message) -> Vec<Q> {
         let Some(address) = self.addresses.get_mut(address) else {
-            return split_qualified(address)
+            return address
+                .split_qualified()
                 .and(self.find(address).ok())
                 .map(|to| to.queue.clone())
                 .into_iter()
                 .collect();
         };
         let only = match message.properties.get("_AMQ_ROUTING_TYPE") {
-            Some(Value::Byte(0)) => Some(Routing::Multicast),
-            Some(Value::Byte(1)) => Some(Routing::Anycast),
+            Some(Value::Byte(number)) => Routing::from_number(number),
             _ => None,
         };
         let queues = |routing| {

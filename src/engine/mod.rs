@@ -18,10 +18,12 @@ mod unacknowledged;
 
 pub use backlog::Reference;
 pub use consumer::{Consumer, ConsumerKey, ConsumerSpec, Output, Sent};
-pub use directory::{Binding, Directory, Routing};
+pub use directory::{Binding, Directory};
 pub use error::Error;
 pub use gate::{Gate, Pressure};
 pub use handler::Reply;
 pub use queue::{Queue, Retreat, check_supported};
 pub use session::{Attachment, Host, Session, SessionOptions};
 pub use stall::Stall;
+
+pub use crate::wire::control::Routing;

@@ -4,7 +4,7 @@ use std::any::Any;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Balance, Event, EventKind};
+use super::{Balance, Event, EventKind, Time};
 use crate::wire::DeliveryKind;
 
 pub const DEFAULT_TRACE_CAPACITY: usize = 10_000;
@@ -65,6 +65,7 @@ pub struct Trace {
     oldest: usize,
     capacity: usize,
     totals: Totals,
+    until: Time,
     watcher: Option<Box<dyn Watcher>>,
 }
 
@@ -84,12 +85,12 @@ impl Clone for Trace {
 impl Trace {
     /// A trace that keeps the latest `capacity` events. It allocates as they come.
     pub fn new(capacity: usize) -> Self {
-        Self { ring: Vec::new(), oldest: 0, capacity, totals: Totals::default(), watcher: None }
+        Self { ring: Vec::new(), oldest: 0, capacity, totals: Totals::default(), until: Time::NONE, watcher: None }
     }
 
     /// A trace that was stored: the events that it had kept, and its totals over all.
     pub fn restore(events: Vec<Event>, totals: Totals) -> Self {
-        Self { capacity: events.len(), ring: events, oldest: 0, totals, watcher: None }
+        Self { capacity: events.len(), ring: events, oldest: 0, totals, until: Time::NONE, watcher: None }
     }
 
     #[inline]
@@ -131,6 +132,15 @@ impl Trace {
 
     pub fn totals(&self) -> Totals {
         self.totals
+    }
+
+    /// When the recording ended, if that is known. A stalled consumer makes no events, so they do not tell.
+    pub fn until(&self) -> Time {
+        self.until
+    }
+
+    pub fn set_until(&mut self, until: Time) {
+        self.until = until;
     }
 
     pub fn set_watcher(&mut self, watcher: Box<dyn Watcher>) {

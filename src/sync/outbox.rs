@@ -61,6 +61,11 @@ impl Outbox {
         let _ = self.waker.set(waker);
     }
 
+    /// Whether a connection takes the deliveries, so that nobody else may.
+    pub fn has_waker(&self) -> bool {
+        self.waker.get().is_some()
+    }
+
     /// A lane that no other consumer has had, even one with the same id.
     pub fn new_lane(&self) -> u64 {
         let mut contents = self.contents.lock();

@@ -41,8 +41,10 @@ impl Default for Message {
     }
 }
 
-/// A message starts with the offset at which its body ends, counted as if from the start of the frame.
-const BODY_START: usize = HEADER_SIZE + 4;
+/// A message starts with the length of its body plus this.
+const BODY_START: usize = HEADER_SIZE;
+/// What Java encodes for a message whose body was never touched, such as a marker.
+const UNTOUCHED_BODY: &[u8] = &[0; 4];
 /// The id, two presence flags, the type, durable, the expiration, the timestamp and the priority.
 const FIXED_HEADERS_SIZE: usize = 8 + 2 + 1 + 1 + 8 + 8 + 1;
 
@@ -60,13 +62,13 @@ impl Message {
     /// The broker's answer to a force delivery on `queue`.
     pub fn marker(id: i64, queue: SimpleString, sequence: i64) -> Self {
         let properties = Properties::default().with(Self::MARKER_PROPERTY, Value::Long(sequence));
-        Self { id, address: Some(queue), priority: 0, properties, ..Self::default() }
+        Self { id, address: Some(queue), priority: 0, properties, ..Self::new(UNTOUCHED_BODY) }
     }
 
     /// The sequence number, if this is a forced-delivery marker.
     pub fn marker_sequence(&self) -> Option<i64> {
         // The body check spares nearly every real message a walk through its properties.
-        match self.body.is_empty().then(|| self.properties.get(Self::MARKER_PROPERTY))?? {
+        match (self.body.len() <= UNTOUCHED_BODY.len()).then(|| self.properties.get(Self::MARKER_PROPERTY))?? {
             Value::Long(sequence) => Some(sequence),
             _ => None,
         }

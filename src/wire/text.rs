@@ -25,6 +25,12 @@ impl SimpleString {
         Self(Bytes::copy_from_slice(&self.0))
     }
 
+    /// Splits a fully qualified name, `address::queue`.
+    pub fn split_qualified(&self) -> Option<(Self, Self)> {
+        let at = 2 * self.0.windows(4).step_by(2).position(|pair| pair == b":\0:\0")?;
+        Some((Self(self.0.slice(..at)), Self(self.0.slice(at + 4..))))
+    }
+
     fn units(&self) -> impl Iterator<Item = u16> {
         self.0.as_chunks().0.iter().copied().map(u16::from_le_bytes)
     }

@@ -7,6 +7,7 @@ use crate::engine::{self, SessionOptions};
 use crate::py::batch::Batch;
 use crate::py::convert::hash_of;
 use crate::py::delivery::{self, Stall};
+use crate::py::errors::UnsupportedError;
 use crate::py::trace::Trace;
 use crate::py::{arg, notebook, wait};
 use crate::sync::{self, TraceSource};
@@ -17,6 +18,17 @@ use crate::sync::{self, TraceSource};
 /// `ServerSession.create_consumer`.
 #[pyclass(module = "artemis_flow", frozen)]
 pub struct ServerConsumer(pub sync::Consumer);
+
+impl ServerConsumer {
+    fn check_deliveries_are_ours(&self) -> PyResult<()> {
+        if self.0.session().outbox().has_waker() {
+            return Err(UnsupportedError::new_err(
+                "this consumer's deliveries go to its client: read its trace instead",
+            ));
+        }
+        Ok(())
+    }
+}
 
 #[pymethods]
 impl ServerConsumer {
@@ -111,8 +123,9 @@ impl ServerConsumer {
     }
 
     /// The frames delivered since they were last taken, here or through the session, in wire order.
-    fn take_deliveries(&self) -> Batch {
-        delivery::batch(self.0.take_deliveries())
+    fn take_deliveries(&self) -> PyResult<Batch> {
+        self.check_deliveries_are_ours()?;
+        Ok(delivery::batch(self.0.take_deliveries()))
     }
 
     /// Waits until there are at least `count` deliveries, and takes them all.
@@ -125,6 +138,7 @@ impl ServerConsumer {
         #[pyo3(from_py_with = arg::count)] count: usize,
         timeout: f64,
     ) -> PyResult<Batch> {
+        self.check_deliveries_are_ours()?;
         let taken = wait::until(py, arg::duration(timeout, "timeout")?, |end| self.0.wait_for_deliveries(count, end))?;
         let too_few = || delivery::too_few(count, self.0.untaken_count(), timeout, Some(self.0.why_not_receiving()));
         taken.map(delivery::batch).ok_or_else(too_few)

@@ -1,0 +1,12 @@
+"""The engine against the recordings of real brokers."""
+
+import pytest
+from scenarios import SCENARIOS, play
+
+from artemis_flow import ServerSession
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario["name"])
+def test_the_engine_delivers_what_the_real_broker_did(scenario):
+    session = ServerSession(min_large_message_size=scenario["min_large_message_size"])
+    play(scenario, session, session.create_queue(scenario["queue"]))
