@@ -19,6 +19,7 @@ from ._errors import (
     WaitTimeoutError,
 )
 from ._native.batch import Batch
+from ._native.client import RemoteConsumer, RemoteQueue, RemoteSession, connect
 from ._native.engine import Delivery, Queue, ServerConsumer, ServerSession, Stall
 from ._native.message import Message
 from ._native.packets import FlowCreditMessage, FrameDecoder
@@ -46,6 +47,9 @@ __all__ = [
     "OutOfRangeError",
     "ProtocolError",
     "Queue",
+    "RemoteConsumer",
+    "RemoteQueue",
+    "RemoteSession",
     "ServerConsumer",
     "ServerSession",
     "Stall",
@@ -53,6 +57,7 @@ __all__ = [
     "Trace",
     "UnsupportedError",
     "WaitTimeoutError",
+    "connect",
     "packets",
     "properties",
 ]

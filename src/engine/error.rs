@@ -11,6 +11,8 @@ pub enum Error {
     NoSuchQueue(String),
     #[error("AMQ229019: the queue {0:?} already exists")]
     QueueExists(String),
+    #[error("AMQ229025: the queue {0:?} cannot be deleted, because it has consumers")]
+    QueueInUse(String),
     #[error("AMQ229027: consumer {consumer_id} holds no unacknowledged message {message_id}")]
     NoSuchMessage { consumer_id: i64, message_id: i64 },
     #[error("AMQ229028: this session has no consumer {0}")]
@@ -42,6 +44,7 @@ impl Error {
             Self::QueueExists(_) => code::QUEUE_EXISTS,
             Self::NoSuchMessage { .. }
             | Self::NoSuchConsumer(_)
+            | Self::QueueInUse(_)
             | Self::NoAddress
             | Self::NoLargeMessage
             | Self::ConsumerExists(_)

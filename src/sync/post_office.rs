@@ -66,6 +66,18 @@ impl PostOffice {
         Ok(queue)
     }
 
+    /// Unbinds a queue that has no consumers. Browsers do not count, as on the broker.
+    pub fn delete_queue(&self, name: &SimpleString) -> Result<(), Error> {
+        if self.find_queue(name)?.read(|queue| queue.consumer_count()) > 0 {
+            return Err(Error::QueueInUse(name.to_string()));
+        }
+        self.with_directory(|directory| directory.unbind(name).map(drop))
+    }
+
+    pub fn find_queue(&self, name: &SimpleString) -> Result<Queue, Error> {
+        self.with_directory(|directory| directory.find(name).map(|binding| binding.queue.clone()))
+    }
+
     /// Lets packets find a queue that was made on its own, unless its name is taken.
     pub fn adopt(&self, queue: &Queue) {
         let address = queue.read(|state| state.address().clone());

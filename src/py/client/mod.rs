@@ -1,7 +1,115 @@
-//! `connect`, and the remote session.
+//! `connect`, and the remote session with its queues and consumers.
 
+mod consumer;
+mod queue;
+mod session;
+
+use std::sync::mpsc;
+use std::time::Instant;
+
+use pyo3::import_exception;
 use pyo3::prelude::*;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use super::errors::{ArgumentError, BrokerError, UnsupportedError, WaitTimeoutError};
+use super::{arg, wait};
+use crate::net::client::{self, Error, Interrupt, Options};
+use crate::net::url::UrlError;
+use crate::wire::{code, version};
+
+import_exception!(artemis_flow._errors, AuthenticationError);
+import_exception!(artemis_flow._errors, ConnectError);
+import_exception!(artemis_flow._errors, ConnectionLostError);
+import_exception!(artemis_flow._errors, ProtocolError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        let text = error.to_string();
+        match error {
+            Error::Url(UrlError::Tls | UrlError::SeveralBrokers) | Error::UnsupportedParameter(_) => {
+                UnsupportedError::new_err(text)
+            }
+            Error::Url(_) | Error::Argument(_) => ArgumentError::new_err(text),
+            Error::Connect { .. } => ConnectError::new_err(text),
+            Error::NotCore { .. } | Error::BadFrame(_) => ProtocolError::new_err(text),
+            Error::Lost(_) => ConnectionLostError::new_err(text),
+            Error::Broker { code, .. } => BrokerError::new_err((code, text)),
+            Error::Timeout(_) | Error::Interrupted => WaitTimeoutError::new_err(text),
+            Error::Refused(error) => error.into(),
+            Error::Decode(error) => error.into(),
+        }
+    }
+}
+
+/// Runs a call that waits for the broker, without the GIL and awake to Ctrl-C.
+fn blocking<T: Send>(py: Python<'_>, call: impl FnOnce(Interrupt<'_>) -> Result<T, Error> + Send) -> PyResult<T> {
+    let mut signal = None;
+    let outcome = py.detach(|| {
+        call(&mut || {
+            signal = Python::try_attach(|py| py.check_signals().err()).flatten();
+            signal.is_some()
+        })
+    });
+    outcome.map_err(|error| signal.unwrap_or_else(|| error.into()))
+}
+
+/// Opens a session on a real broker, such as `tcp://127.0.0.1:61616`. It has the verbs of `ServerSession`, and sends no
+/// credit that it is not told to.
+///
+/// `min_large_message_size` (102,400), `auto_commit` and `pre_acknowledge` are as for `ServerSession`. `wire_version`,
+/// from 130, is by default the newest that the broker takes. Each call fails after `timeout` seconds (10). The broker
+/// counts as quiet after `quiet` seconds with nothing due and nothing delivered. An argument wins over the same setting
+/// in the URL.
+#[pyfunction]
+#[pyo3(signature = (
+    url, min_large_message_size = None, auto_commit = true, pre_acknowledge = None, *, user = None, password = None,
+    wire_version = None, timeout = None, quiet = 0.02, trace_capacity = 10_000
+))]
+#[expect(clippy::too_many_arguments, reason = "Python keywords")]
+fn connect(
+    py: Python<'_>,
+    url: &str,
+    min_large_message_size: Option<&Bound<'_, PyAny>>,
+    auto_commit: bool,
+    pre_acknowledge: Option<bool>,
+    user: Option<String>,
+    password: Option<String>,
+    wire_version: Option<&Bound<'_, PyAny>>,
+    timeout: Option<f64>,
+    quiet: f64,
+    #[pyo3(from_py_with = arg::trace_capacity)] trace_capacity: usize,
+) -> PyResult<session::RemoteSession> {
+    let from_url = Options::from_url(url)?;
+    let chunk_size = min_large_message_size.map(arg::min_large_message_size).transpose()?;
+    let versions = version::OLDEST..=version::NEWEST;
+    let mut options = Options {
+        min_large_message_size: chunk_size.map_or(from_url.min_large_message_size, arg::chunk_size),
+        auto_commit,
+        pre_acknowledge: pre_acknowledge.unwrap_or(from_url.pre_acknowledge),
+        wire_version: wire_version.map(|number| arg::integer(number, "wire_version", versions)).transpose()?,
+        timeout: timeout.map_or(Ok(from_url.timeout), |seconds| arg::duration(seconds, "timeout"))?,
+        quiet: arg::duration(quiet, "quiet")?,
+        trace_capacity,
+        ..from_url
+    };
+    options.set_credentials(user, password);
+
+    // Neither a name lookup nor a TCP connect can be interrupted, so they run on a thread that can be left behind.
+    let (sender, dialled) = mpsc::channel();
+    let (url, timeout) = (options.url.clone(), options.timeout);
+    std::thread::Builder::new().spawn(move || sender.send(url.dial(timeout)))?;
+    let socket = wait::until(py, timeout, move |end| dialled.recv_timeout(end - Instant::now()).ok())?;
+    let socket = socket.unwrap_or_else(|| Err(std::io::ErrorKind::TimedOut.into()));
+
+    let outcome = blocking(py, |interrupt| match client::RemoteSession::connect(options, socket, interrupt) {
+        Err(Error::Broker { code: code::SECURITY_EXCEPTION, text }) => Ok(Err(text)),
+        other => other.map(Ok),
+    })?;
+    outcome.map(session::RemoteSession).map_err(|text| AuthenticationError::new_err((code::SECURITY_EXCEPTION, text)))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(connect, module)?)?;
+    module.add_class::<session::RemoteSession>()?;
+    module.add_class::<queue::RemoteQueue>()?;
+    module.add_class::<consumer::RemoteConsumer>()
 }

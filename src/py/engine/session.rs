@@ -80,6 +80,16 @@ impl ServerSession {
         Ok(Queue(self.session.post_office().create_queue(&name, &name, Routing::Anycast)?))
     }
 
+    /// A queue that the session knows. Raises `BrokerError` if it has none of that name.
+    fn get_queue(&self, #[pyo3(from_py_with = arg::queue_name)] name: SimpleString) -> PyResult<Queue> {
+        Ok(Queue(self.session.post_office().find_queue(&name)?))
+    }
+
+    /// Makes the session forget a queue, so that its name is free. Raises `BrokerError` if it has consumers.
+    fn delete_queue(&self, queue: &Queue) -> PyResult<()> {
+        Ok(self.session.post_office().delete_queue(queue.0.name())?)
+    }
+
     /// Creates a consumer with a balance of 0. Consumers of a higher `priority` are offered messages first.
     #[pyo3(signature = (consumer_id, queue, browse_only = false, priority = 0))]
     fn create_consumer(

@@ -1,0 +1,22 @@
+"""The recorded scenarios through `connect`."""
+
+import uuid
+
+import pytest
+from scenarios import SCENARIOS, play
+
+import artemis_flow
+
+# Which of several ready consumers gets a message is a race on a real broker.
+WITHOUT_RACES = [scenario for scenario in SCENARIOS if not scenario["name"].startswith("shared-")]
+
+
+def play_at(url, scenario):
+    with artemis_flow.connect(url, min_large_message_size=scenario["min_large_message_size"], quiet=0.01) as session:
+        # Frame sizes depend on the length of the queue's name.
+        play(scenario, session, session.create_queue(uuid.uuid4().hex[: len(scenario["queue"])]))
+
+
+@pytest.mark.parametrize("scenario", WITHOUT_RACES, ids=lambda scenario: scenario["name"])
+def test_a_real_broker_gives_the_recorded_deliveries(real_broker, scenario):
+    play_at(real_broker.url, scenario)
