@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::session_view::{At, SessionView};
+use super::at::At;
+use super::session_view::SessionView;
 use crate::ledger::{Balance, Event, EventKind, Flaw, SessionId, SessionInfo, Time};
 use crate::wire::{CreateSession, DecodeError, Frame, Packet, kind};
 

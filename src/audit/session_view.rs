@@ -4,27 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::at::At;
 use super::estimate::Estimate;
-use crate::ledger::{Balance, ConsumerInfo, Event, EventKind, SessionId, Time};
+use crate::ledger::{Balance, ConsumerInfo, Event, EventKind, SessionId};
 use crate::wire::{CreateConsumer, DecodeError, Delivery, DeliveryKind, FlowCredit, Frame, Packet, SimpleString, kind};
-
-/// When, and in which packet of a capture, something happened.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct At {
-    pub time: Time,
-    pub packet: u32,
-}
-
-impl At {
-    pub fn of_session(self, session: SessionId, kind: EventKind) -> Event {
-        Event { packet: self.packet, ..Event::of_session(self.time, session, kind) }
-    }
-
-    #[inline]
-    fn of_consumer(self, session: SessionId, consumer_id: i64, balance: Option<Balance>, kind: EventKind) -> Event {
-        Event { time: self.time, packet: self.packet, session, consumer_id, balance, kind }
-    }
-}
 
 #[derive(Default)]
 struct ConsumerView {

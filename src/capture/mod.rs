@@ -1,1 +1,20 @@
-//! The capture layer.
+//! Capture files to TCP streams to packets, as a stream and in bounded memory.
+
+mod boundary;
+mod connection;
+mod error;
+mod events;
+mod foreign;
+mod input;
+mod listing;
+mod read;
+mod reassembly;
+mod records;
+mod segment;
+mod table;
+mod traffic;
+
+pub use error::CaptureError;
+pub use input::{Progress, Source};
+pub use listing::{Filter, Listed, list_packets};
+pub use read::{audit, load_trace};

@@ -29,6 +29,17 @@ impl Time {
     pub fn seconds(self) -> Option<f64> {
         self.nanos().map(|nanos| nanos as f64 / 1e9)
     }
+
+    pub fn seconds_since(self, earlier: Self) -> Option<f64> {
+        Some(self.nanos()?.saturating_sub(earlier.nanos()?).max(0) as f64 / 1e9)
+    }
+
+    /// The time of day in UTC, to the microsecond.
+    pub fn clock(self) -> String {
+        let micros = self.0.div_euclid(1000).rem_euclid(86_400_000_000);
+        let seconds = micros / 1_000_000;
+        format!("{:02}:{:02}:{:02}.{:06}", seconds / 3600, seconds / 60 % 60, seconds % 60, micros % 1_000_000)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -65,7 +76,7 @@ pub struct SessionInfo {
 }
 
 /// A way in which a recording is less than the whole truth.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Flaw {
     LateStart,
@@ -94,7 +105,9 @@ impl Route {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// The names of the variants and fields are those of the trace file, so a change needs a new version of that.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
 pub enum EventKind {
     Open(Arc<ConsumerInfo>),
     /// The broker refused to create the consumer that was just opened.

@@ -1,0 +1,115 @@
+//! Which of its deliveries a client has finished with.
+
+use std::collections::VecDeque;
+
+/// How many unacknowledged messages of one consumer are remembered by id. Older ones are kept as a sum.
+const MAX_HELD: usize = 32_768;
+
+#[derive(Clone, Copy)]
+struct Held {
+    id: i64,
+    bytes: i64,
+    /// Its place among the deliveries.
+    order: u32,
+    large: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Holdings {
+    held: VecDeque<Held>,
+    /// Priorities and redelivery break the order of the ids, without which a search must look at each.
+    out_of_order: bool,
+    next_order: u32,
+    forgotten_bytes: i64,
+    /// A large message can be acknowledged before it is read, and the Java client refunds its body only as that is
+    /// read or at the next receive. So it is not finished with until a later message is.
+    unread: Option<Held>,
+    /// The expired large message whose chunks may still be coming.
+    expired_large: Option<i64>,
+    finished_bytes: i64,
+}
+
+impl Holdings {
+    pub fn finished_bytes(&self) -> i64 {
+        self.finished_bytes
+    }
+
+    #[inline]
+    pub fn message(&mut self, id: i64, size: u32, large: bool) {
+        self.out_of_order = self.held.back().is_some_and(|last| self.out_of_order || last.id >= id);
+        if self.held.len() == MAX_HELD {
+            self.forgotten_bytes += self.held.pop_front().map_or(0, |oldest| oldest.bytes);
+        }
+        self.held.push_back(Held { id, bytes: size.into(), order: self.next_order, large });
+        self.next_order = self.next_order.wrapping_add(1);
+    }
+
+    pub fn chunk(&mut self, id: i64, size: u32) {
+        let is_owner = |held: &&mut Held| held.large && held.id == id;
+        if let Some(owner) = self.held.back_mut().filter(is_owner).or(self.unread.as_mut().filter(is_owner)) {
+            owner.bytes += i64::from(size);
+        } else if self.expired_large == Some(id) {
+            self.finished_bytes += i64::from(size);
+        }
+    }
+
+    #[inline]
+    pub fn acknowledge(&mut self, id: i64, individual: bool) {
+        let Some(mut position) = self.position(id) else { return };
+        if !individual {
+            let earlier: i64 = self.held.drain(..position).map(|held| held.bytes).sum();
+            self.finished_bytes += earlier + std::mem::take(&mut self.forgotten_bytes);
+            position = 0;
+        }
+        match self.take(position) {
+            Some(message) if message.large && self.unread.is_none() => self.unread = Some(message),
+            Some(message) => self.finished_bytes += message.bytes,
+            None => {}
+        }
+    }
+
+    pub fn expire(&mut self, id: i64) {
+        if let Some(message) = self.position(id).and_then(|position| self.take(position)) {
+            self.finished_bytes += message.bytes;
+            self.expired_large = message.large.then_some(id).or(self.expired_large);
+        }
+    }
+
+    /// A client drops its buffer before it rolls back. Its application may still have any one large message.
+    pub fn rollback(&mut self) {
+        let all: Vec<_> = self.unread.take().into_iter().chain(self.held.drain(..)).collect();
+        let largest = all.iter().filter(|held| held.large).max_by_key(|held| held.bytes);
+        self.unread = largest.copied();
+        self.finished_bytes += all.iter().map(|held| held.bytes).sum::<i64>() - largest.map_or(0, |held| held.bytes);
+        self.finished_bytes += std::mem::take(&mut self.forgotten_bytes);
+    }
+
+    /// The count and the bytes of the unfinished messages among the last `most_bytes` that were delivered.
+    pub fn backlog(&self, most_bytes: i64) -> (u64, i64) {
+        let (mut messages, mut bytes) = (0, 0);
+        for held in self.held.iter().rev().chain(&self.unread) {
+            if bytes >= most_bytes {
+                break;
+            }
+            (messages, bytes) = (messages + 1, most_bytes.min(bytes + held.bytes));
+        }
+        (messages, bytes)
+    }
+
+    #[inline]
+    fn position(&self, id: i64) -> Option<usize> {
+        if self.out_of_order || self.held.front()?.id == id {
+            self.held.iter().position(|held| held.id == id)
+        } else {
+            self.held.binary_search_by_key(&id, |held| held.id).ok()
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, position: usize) -> Option<Held> {
+        let message = if position == 0 { self.held.pop_front() } else { self.held.remove(position) }?;
+        let is_passed = |unread: &mut Held| message.order.wrapping_sub(unread.order) as i32 > 0;
+        self.finished_bytes += self.unread.take_if(is_passed).map_or(0, |unread| unread.bytes);
+        Some(message)
+    }
+}
