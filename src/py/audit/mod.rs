@@ -1,7 +1,139 @@
-//! The audit and its report.
+//! The audit, its report, and the files that it reads.
+
+mod dump;
+mod reading;
+mod report;
+
+use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use self::reading::Reading;
+use self::report::{ConsumerSummary, Finding, Report};
+use super::arg;
+use super::errors::ArgumentError;
+use super::trace::Trace;
+use crate::audit::{Auditor, Options, audit_trace};
+use crate::capture;
+use crate::ledger::{self, Time};
+use crate::sync::{SharedTrace, TraceSource, wall_clock};
+
+/// How many of a file's events a loaded trace keeps, unless the caller says otherwise.
+pub const LOADED_CAPACITY: usize = 1_000_000;
+
+fn window(value: &Bound<'_, PyAny>) -> PyResult<Option<i32>> {
+    arg::optional(value, |value| arg::integer(value, "window", -1..=i32::MAX))
+}
+
+fn options(window: Option<i32>, grace: f64, manual_credit: bool) -> PyResult<Options> {
+    Ok(Options { window, grace: arg::duration(grace, "grace")?.as_secs_f64(), manual_credit })
+}
+
+/// A trace that has times and no end is still being written.
+fn recorded_until(trace: &ledger::Trace) -> Time {
+    let is_live = trace.until() == Time::NONE && trace.events().next_back().is_some_and(|last| last.time != Time::NONE);
+    if is_live { wall_clock() } else { trace.until() }
+}
+
+fn snapshot(trace: &Trace) -> ledger::Trace {
+    trace.0.read(|trace| {
+        let mut copy = trace.clone();
+        copy.set_until(recorded_until(trace));
+        copy
+    })
+}
+
+/// Rebuilds every consumer's credit balance, and names what is wrong. Returns a `Report`.
+///
+/// `source` is a `Trace`, the path of a capture or a saved trace, a list of the paths of a rotated capture, or a file
+/// opened in binary mode. Input that cannot be judged raises `CaptureError`.
+///
+/// `window` is the clients' `consumerWindowSize`; by default it is each consumer's first grant. `grace` is how many
+/// seconds a refund may take. With `manual_credit`, the client grants credit as it likes and its refunds are not judged.
+/// `progress` is called now and then with the number of bytes read so far.
+#[pyfunction]
+#[pyo3(signature = (source, *, window = None, grace = 1.0, manual_credit = false, progress = None))]
+fn audit(
+    source: &Bound<'_, PyAny>,
+    #[pyo3(from_py_with = window)] window: Option<i32>,
+    grace: f64,
+    manual_credit: bool,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Report> {
+    let (py, options) = (source.py(), options(window, grace, manual_credit)?);
+    if let Ok(trace) = source.cast::<Trace>() {
+        let trace = trace.get();
+        return Ok(Report(py.detach(|| audit_trace(&snapshot(trace), options))));
+    }
+    let reading = Reading::new(progress);
+    let sources = reading.sources(source)?;
+    reading.finish(py.detach(|| capture::audit(sources, options, &|count| reading.advance(count)))).map(Report)
+}
+
+/// A saved trace or a capture, given as to `audit`, as a trace of its latest `capacity` events.
+#[pyfunction]
+#[pyo3(signature = (source, capacity = LOADED_CAPACITY))]
+pub fn load_trace(source: &Bound<'_, PyAny>, capacity: usize) -> PyResult<Trace> {
+    let reading = Reading::new(None);
+    let sources = reading.sources(source)?;
+    let loaded = source.py().detach(|| capture::load_trace(sources, capacity, &|count| reading.advance(count)));
+    Ok(Trace(TraceSource::Shared(reading.finish(loaded)?.into())))
+}
+
+/// Writes the kept events as a JSON Lines file, gzipped if its name ends in `.gz`.
+#[pyfunction]
+pub fn save_trace(py: Python<'_>, trace: &Trace, path: PathBuf) -> PyResult<()> {
+    let mut text = Vec::new();
+    py.detach(|| ledger::file::write(&snapshot(trace), &mut text))?;
+    let mut content = PyBytes::new(py, &text).into_any();
+    if path.extension().is_some_and(|extension| extension == "gz") {
+        content = py.import("gzip")?.call_method1("compress", (content,))?;
+    }
+    path.into_pyobject(py)?.call_method1("write_bytes", (content,)).map(drop)
+}
+
+/// Audits the events of a server's trace as they arrive, those that the trace later drops included.
+#[pyclass(module = "artemis_flow._native.audit", frozen)]
+struct Watch(SharedTrace);
+
+#[pymethods]
+impl Watch {
+    #[new]
+    #[pyo3(signature = (trace, *, window = None, grace = 1.0, manual_credit = false))]
+    fn new(
+        trace: &Trace,
+        #[pyo3(from_py_with = window)] window: Option<i32>,
+        grace: f64,
+        manual_credit: bool,
+    ) -> PyResult<Self> {
+        let TraceSource::Shared(shared) = &trace.0 else {
+            return Err(ArgumentError::new_err("a consumer's trace cannot be watched; give its session's"));
+        };
+        let options = options(window, grace, manual_credit)?;
+        let mut trace = shared.lock();
+        let auditor = Auditor::after(&trace, options);
+        trace.set_watcher(Box::new(auditor));
+        Ok(Self(shared.clone()))
+    }
+
+    /// The report as things stand.
+    fn report(&self) -> PyResult<Report> {
+        let trace = self.0.lock();
+        let auditor =
+            trace.watcher::<Auditor>().ok_or_else(|| ArgumentError::new_err("the trace has another watcher"))?;
+        Ok(Report(auditor.report(recorded_until(&trace))))
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(audit, module)?)?;
+    module.add_function(wrap_pyfunction!(dump::dump, module)?)?;
+    module.add_function(wrap_pyfunction!(load_trace, module)?)?;
+    module.add_function(wrap_pyfunction!(save_trace, module)?)?;
+    module.add("CODES", pyo3::types::PyTuple::new(module.py(), crate::audit::CODES)?)?;
+    module.add_class::<ConsumerSummary>()?;
+    module.add_class::<Finding>()?;
+    module.add_class::<Report>()?;
+    module.add_class::<Watch>()
 }
