@@ -6,6 +6,7 @@ import os
 import uuid
 
 import pytest
+from artemis_flow import Broker
 from real_artemis import NEWEST, VERSIONS, JavaClient, RealBroker, why_unavailable
 
 
@@ -52,3 +53,37 @@ def java(jvms, artemis_version):
 def queue_name():
     """A name that no other test uses, since the real brokers are shared."""
     return f"q{uuid.uuid4().hex[:11]}"
+
+
+class InspectedBroker:
+    """A `Broker` that answers the same questions as `RealBroker`."""
+
+    def __init__(self, broker):
+        self._broker = broker
+        self.url, self.port, self.set_default_window = broker.url, broker.port, broker.set_default_window
+
+    def credits(self, queue):
+        return [consumer.available_credits for consumer in self._broker.consumers(queue)]
+
+    def message_count(self, queue):
+        return self._broker.queues[queue].message_count
+
+    def has_queue(self, queue):
+        return queue in self._broker.queues
+
+
+@pytest.fixture
+def broker():
+    with Broker() as started:
+        yield started
+
+
+@pytest.fixture(params=["artemis", "double"])
+def either_broker(request, jvms, artemis_version, java):
+    """Runs a test of the Java client on real Artemis and on `Broker`."""
+    if request.param == "artemis":
+        yield jvms(RealBroker, artemis_version)
+        return
+    with Broker() as double:
+        yield InspectedBroker(double)
+        java.close_sessions()

@@ -155,6 +155,10 @@ class RealBroker(_Jvm):
         """Give an address, before its first use, a size limit and the policy "BLOCK" or "FAIL"."""
         self.call("limit_address", address=address, max_size=max_size, policy=policy)
 
+    def set_default_window(self, address, size):
+        """Set the window of the clients that leave their own at the default."""
+        self.call("set_default_window", address=address, size=size)
+
 
 class JavaClient(_Jvm):
     """A JVM that holds any number of stock client sessions."""

@@ -1,3 +1,5 @@
 """Broker and Tap."""
 
-__all__: list[str] = []
+from ._native.servers import Broker, Fault, Tap
+
+__all__ = ["Broker", "Fault", "Tap"]

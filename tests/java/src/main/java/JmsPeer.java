@@ -12,6 +12,7 @@ import javax.jms.MessageProducer;
 import javax.jms.QueueBrowser;
 import javax.jms.Session;
 import javax.jms.TemporaryQueue;
+import javax.jms.TemporaryTopic;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.api.jms.ActiveMQJMSConstants;
 import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
@@ -46,7 +47,7 @@ final class JmsPeer implements Peer {
   public void createQueue(Command command) throws Exception {
     String name = command.text("queue");
     if (command.flag("temporary")) {
-      destinations.put(name, session.createTemporaryQueue());
+      destinations.put(name, command.flag("multicast") ? session.createTemporaryTopic() : session.createTemporaryQueue());
     } else if (command.flag("multicast")) {
       destinations.put(name, session.createTopic(name));
     } else {
@@ -57,7 +58,11 @@ final class JmsPeer implements Peer {
 
   @Override
   public void deleteQueue(String name) throws Exception {
-    ((TemporaryQueue) destinations.remove(name)).delete();
+    if (destinations.get(name) instanceof TemporaryTopic topic) {
+      topic.delete();
+    } else {
+      ((TemporaryQueue) destinations.get(name)).delete();
+    }
   }
 
   @Override

@@ -46,6 +46,10 @@ public final class RealBroker {
             .setMaxSizeBytes(command.integer("max_size"))
             .setAddressFullMessagePolicy(AddressFullMessagePolicy.valueOf(command.text("policy"))));
         return null;
+      case "set_default_window":
+        server.getAddressSettingsRepository().addMatch(command.text("address"),
+            new AddressSettings().setDefaultConsumerWindowSize(command.integer("size")));
+        return null;
       default:
         throw new IllegalArgumentException("unknown verb " + command.verb);
     }
@@ -59,6 +63,10 @@ public final class RealBroker {
         .setCriticalAnalyzer(false)
         // Otherwise a nearly full disk blocks producers without a word.
         .setMaxDiskUsage(-1)
+        // So that a test can still ask about a queue that JMS made and has emptied.
+        .addAddressesSetting("#", new AddressSettings().setAutoDeleteQueues(false))
+        // Its periodic scan would race with tests of expiry on delivery.
+        .setMessageExpiryScanPeriod(-1)
         .addAcceptorConfiguration("core", "tcp://127.0.0.1:0?protocols=CORE");
     server = new ActiveMQServerImpl(configuration, new ActiveMQSecurityManager() {
       @Override

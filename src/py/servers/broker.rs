@@ -1,0 +1,165 @@
+//! `Broker`.
+
+use std::collections::BTreeMap;
+
+use pyo3::prelude::*;
+
+use super::base::{self, Server};
+use crate::engine::Pressure;
+use crate::net::broker;
+use crate::py::engine::{Queue, ServerConsumer};
+use crate::py::errors::WaitTimeoutError;
+use crate::py::{arg, wait};
+use crate::sync::Consumer;
+use crate::wire::SimpleString;
+use crate::wire::control::{CreateQueue, Routing};
+
+/// The engine behind a socket: an in-memory stand-in for Artemis that unmodified Core and JMS clients can use.
+///
+/// It listens on a free loopback port unless told otherwise, and accepts any user and password. Its trace keeps the
+/// latest `trace_capacity` events.
+#[pyclass(module = "artemis_flow", frozen, extends = Server)]
+pub struct Broker(broker::Broker);
+
+fn queue_or_name(value: &Bound<'_, PyAny>) -> PyResult<SimpleString> {
+    match value.cast::<Queue>() {
+        Ok(queue) => Ok(queue.get().0.name().clone()),
+        Err(_) => arg::simple_string(value, "queue, unless it is a Queue,"),
+    }
+}
+
+fn at_least_one(value: &Bound<'_, PyAny>) -> PyResult<usize> {
+    arg::integer(value, "count", 1..=i32::MAX as usize)
+}
+
+fn credit_packets(consumer: &Consumer) -> u64 {
+    let totals = consumer.read(|consumer| consumer.trace().totals());
+    totals.grants + totals.resets + totals.disables + totals.failed_credits
+}
+
+impl Broker {
+    /// Waits for `choose` to pick one of a queue's consumers. `wanted` names it in the error.
+    fn wait_for(
+        this: &Bound<'_, Self>,
+        queue: &SimpleString,
+        timeout: f64,
+        wanted: &str,
+        choose: impl Fn(Vec<Consumer>) -> Option<Consumer> + Sync,
+    ) -> PyResult<ServerConsumer> {
+        let (broker, server) = (&this.get().0, this.as_super().get());
+        let consumers = || broker.catalog().consumers(Some(queue));
+        let find = || choose(consumers()).map(Ok).or_else(|| server.check_open().err().map(Err));
+        if let Some(found) =
+            wait::until(this.py(), arg::duration(timeout, "timeout")?, |end| broker.wait_for(end, find))?
+        {
+            return found.map(ServerConsumer);
+        }
+        // What a background thread met is the likelier cause.
+        server.server.check()?;
+        let state = match broker.catalog().queue(queue) {
+            Ok(_) => format!("it has {} open", consumers().len()),
+            Err(_) => "there is no such queue".into(),
+        };
+        let connections = server.server.connection_count();
+        Err(WaitTimeoutError::new_err(format!(
+            "after {timeout} s the queue {queue:?} has no {wanted}: {state} (connections to the broker: {connections})"
+        )))
+    }
+}
+
+#[pymethods]
+impl Broker {
+    #[new]
+    #[pyo3(signature = (*, host = "127.0.0.1", port = 0, trace_capacity = 100_000))]
+    fn new(
+        host: &str,
+        #[pyo3(from_py_with = base::port)] port: u16,
+        #[pyo3(from_py_with = arg::trace_capacity)] trace_capacity: usize,
+    ) -> PyResult<PyClassInitializer<Self>> {
+        let trace = base::new_trace(trace_capacity);
+        let broker = broker::Broker::start(host, port, trace.clone())?;
+        Ok(PyClassInitializer::from(Server { server: broker.server().clone(), trace }).add_subclass(Self(broker)))
+    }
+
+    /// Creates a queue on `address`, by default its own name. Raises `BrokerError` if it exists.
+    ///
+    /// Each `multicast` queue of an address gets every message; the others take turns.
+    #[pyo3(signature = (name, *, address = None, multicast = false))]
+    fn create_queue(
+        this: &Bound<'_, Self>,
+        #[pyo3(from_py_with = arg::queue_name)] name: SimpleString,
+        address: Option<&str>,
+        multicast: bool,
+    ) -> PyResult<Queue> {
+        this.as_super().get().check_open()?;
+        let address = address.map_or_else(|| name.clone(), Into::into);
+        let routing = if multicast { Routing::Multicast } else { Routing::Anycast };
+        Ok(Queue(
+            this.get().0.catalog().create_queue(CreateQueue { address, routing, ..CreateQueue::new(name) }, None)?,
+        ))
+    }
+
+    /// The live queues by name, whoever created them.
+    #[getter]
+    fn queues(&self) -> BTreeMap<String, Queue> {
+        self.0.catalog().queues().into_iter().map(|queue| (queue.name().to_string(), Queue(queue))).collect()
+    }
+
+    /// The clients' open consumers and browsers, oldest first: those of one queue, or all.
+    #[pyo3(signature = (queue = None))]
+    fn consumers(&self, queue: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<ServerConsumer>> {
+        let queue = queue.map(queue_or_name).transpose()?;
+        Ok(self.0.catalog().consumers(queue.as_ref()).into_iter().map(ServerConsumer).collect())
+    }
+
+    /// Waits until a queue, which need not exist yet, has `count` open consumers, and returns the last of those.
+    #[pyo3(signature = (queue, count = 1, *, timeout = 5.0))]
+    fn wait_for_consumer(
+        this: &Bound<'_, Self>,
+        #[pyo3(from_py_with = queue_or_name)] queue: SimpleString,
+        #[pyo3(from_py_with = at_least_one)] count: usize,
+        timeout: f64,
+    ) -> PyResult<ServerConsumer> {
+        let wanted = if count == 1 { "consumer".into() } else { format!("{count} consumers") };
+        Self::wait_for(this, &queue, timeout, &wanted, |consumers| consumers.into_iter().nth(count - 1))
+    }
+
+    /// Waits until an open consumer of a queue has been sent `count` credit packets in all, and returns it.
+    #[pyo3(signature = (queue, count = 1, *, timeout = 5.0))]
+    fn wait_for_credit(
+        this: &Bound<'_, Self>,
+        #[pyo3(from_py_with = queue_or_name)] queue: SimpleString,
+        #[pyo3(from_py_with = at_least_one)] count: usize,
+        timeout: f64,
+    ) -> PyResult<ServerConsumer> {
+        let wanted = format!("consumer that has had credit packet number {count}");
+        let has_had_credit = |consumer: &Consumer| credit_packets(consumer) >= count as u64;
+        Self::wait_for(this, &queue, timeout, &wanted, |consumers| consumers.into_iter().find(has_had_credit))
+    }
+
+    /// Makes an address full: producers' requests for credit are held or, with `refuse`, refused and held.
+    #[pyo3(signature = (address, *, refuse = false))]
+    fn block_producers(&self, #[pyo3(from_py_with = arg::address)] address: SimpleString, refuse: bool) {
+        let pressure = if refuse { Pressure::Refuse } else { Pressure::Block };
+        self.0.catalog().post_office().set_pressure(&address, Some(pressure));
+    }
+
+    /// Frees an address, and grants the requests that were held.
+    fn release_producers(&self, #[pyo3(from_py_with = arg::address)] address: SimpleString) {
+        self.0.catalog().post_office().set_pressure(&address, None);
+    }
+
+    /// Sets an address's `default-consumer-window-size`, which a Java client takes if its own window is unset.
+    fn set_default_window(
+        &self,
+        #[pyo3(from_py_with = arg::address)] address: SimpleString,
+        size: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        self.0.catalog().set_default_window(address, arg::integer(size, "size", -1..=i32::MAX)?);
+        Ok(())
+    }
+
+    fn __repr__(this: &Bound<'_, Self>) -> String {
+        format!("<Broker {}>", this.as_super().get().describe())
+    }
+}
