@@ -1,12 +1,14 @@
 //! `Trace`, its events and its totals.
 
+use std::path::PathBuf;
+
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator};
 
 use super::batch::Batch;
 use super::convert::repr_from_attributes;
-use super::{arg, notebook};
+use super::{arg, audit, notebook};
 use crate::ledger::{self, Balance};
 use crate::sync::TraceSource;
 
@@ -15,6 +17,10 @@ use crate::sync::TraceSource;
 /// A trace is live: it grows as its owner works. It keeps the latest `capacity` events, and its totals count them all.
 #[pyclass(module = "artemis_flow", frozen)]
 pub struct Trace(pub TraceSource);
+
+fn capacity(value: &Bound<'_, PyAny>) -> PyResult<usize> {
+    arg::integer(value, "capacity", 0..=i32::MAX as usize)
+}
 
 #[pymethods]
 impl Trace {
@@ -47,6 +53,20 @@ impl Trace {
     #[pyo3(signature = (last = None))]
     fn ledger(&self, #[pyo3(from_py_with = arg::last)] last: Option<usize>) -> String {
         self.0.read(|trace| trace.ledger(last.unwrap_or(usize::MAX)))
+    }
+
+    /// Writes the kept events as a JSON Lines file, gzipped if its name ends in `.gz`.
+    ///
+    /// The file holds no body, property or password, and audits as this trace does now.
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        audit::save_trace(py, self, path)
+    }
+
+    /// The latest `capacity` events of a saved trace or a capture. `source` is as for `audit`.
+    #[staticmethod]
+    #[pyo3(signature = (source, *, capacity = 1_000_000))]
+    fn load(source: &Bound<'_, PyAny>, #[pyo3(from_py_with = capacity)] capacity: usize) -> PyResult<Self> {
+        audit::load_trace(source, capacity)
     }
 
     /// Draws each consumer's balance on matplotlib axes, and returns them. Needs the `notebook` extra.
@@ -102,6 +122,12 @@ impl Event {
     #[getter]
     fn time(&self) -> Option<f64> {
         self.0.time.seconds()
+    }
+
+    /// The packet's number in its capture, as Wireshark counts.
+    #[getter]
+    fn packet(&self) -> Option<u32> {
+        (self.0.packet > 0).then_some(self.0.packet)
     }
 
     /// A number that tells apart the sessions in this trace.

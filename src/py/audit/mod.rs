@@ -19,9 +19,6 @@ use crate::capture;
 use crate::ledger::{self, Time};
 use crate::sync::{SharedTrace, TraceSource, wall_clock};
 
-/// How many of a file's events a loaded trace keeps, unless the caller says otherwise.
-pub const LOADED_CAPACITY: usize = 1_000_000;
-
 fn window(value: &Bound<'_, PyAny>) -> PyResult<Option<i32>> {
     arg::optional(value, |value| arg::integer(value, "window", -1..=i32::MAX))
 }
@@ -71,9 +68,6 @@ fn audit(
     reading.finish(py.detach(|| capture::audit(sources, options, &|count| reading.advance(count)))).map(Report)
 }
 
-/// A saved trace or a capture, given as to `audit`, as a trace of its latest `capacity` events.
-#[pyfunction]
-#[pyo3(signature = (source, capacity = LOADED_CAPACITY))]
 pub fn load_trace(source: &Bound<'_, PyAny>, capacity: usize) -> PyResult<Trace> {
     let reading = Reading::new(None);
     let sources = reading.sources(source)?;
@@ -81,8 +75,6 @@ pub fn load_trace(source: &Bound<'_, PyAny>, capacity: usize) -> PyResult<Trace>
     Ok(Trace(TraceSource::Shared(reading.finish(loaded)?.into())))
 }
 
-/// Writes the kept events as a JSON Lines file, gzipped if its name ends in `.gz`.
-#[pyfunction]
 pub fn save_trace(py: Python<'_>, trace: &Trace, path: PathBuf) -> PyResult<()> {
     let mut text = Vec::new();
     py.detach(|| ledger::file::write(&snapshot(trace), &mut text))?;
@@ -129,8 +121,6 @@ impl Watch {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(audit, module)?)?;
     module.add_function(wrap_pyfunction!(dump::dump, module)?)?;
-    module.add_function(wrap_pyfunction!(load_trace, module)?)?;
-    module.add_function(wrap_pyfunction!(save_trace, module)?)?;
     module.add("CODES", pyo3::types::PyTuple::new(module.py(), crate::audit::CODES)?)?;
     module.add_class::<ConsumerSummary>()?;
     module.add_class::<Finding>()?;
