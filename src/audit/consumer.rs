@@ -109,6 +109,7 @@ impl ConsumerAudit {
 
     pub fn set_stopped(&mut self, stopped: bool) {
         self.stopped = stopped;
+        self.refunds.holdings.set_stopped(stopped);
         if stopped {
             self.refunds.excuse_markers();
         }

@@ -14,12 +14,18 @@ struct Held {
     large: bool,
 }
 
+fn is_later(order: u32, than: u32) -> bool {
+    order.wrapping_sub(than) as i32 > 0
+}
+
 #[derive(Default)]
 pub(super) struct Holdings {
     held: VecDeque<Held>,
     /// Priorities and redelivery break the order of the ids, without which a search must look at each.
     out_of_order: bool,
     next_order: u32,
+    /// The order of the first message after the session was told to stop.
+    stopped_at: Option<u32>,
     forgotten_bytes: i64,
     /// A large message can be acknowledged before it is read, and the Java client refunds its body only as that is
     /// read or at the next receive. So it is not finished with until a later message is.
@@ -75,9 +81,16 @@ impl Holdings {
         }
     }
 
-    /// A client drops its buffer before it rolls back. Its application may still have any one large message.
+    pub fn set_stopped(&mut self, stopped: bool) {
+        self.stopped_at = stopped.then(|| self.stopped_at.unwrap_or(self.next_order));
+    }
+
+    /// A client drops its buffer before it rolls back. Its application may still have any one large message, and
+    /// what crossed the stop may have reached the buffer too late.
     pub fn rollback(&mut self) {
-        let all: Vec<_> = self.unread.take().into_iter().chain(self.held.drain(..)).collect();
+        let stopped_at = self.stopped_at.unwrap_or(self.next_order);
+        let dropped = self.held.partition_point(|held| is_later(stopped_at, held.order));
+        let all: Vec<_> = self.unread.take().into_iter().chain(self.held.drain(..dropped)).collect();
         let largest = all.iter().filter(|held| held.large).max_by_key(|held| held.bytes);
         self.unread = largest.copied();
         self.finished_bytes += all.iter().map(|held| held.bytes).sum::<i64>() - largest.map_or(0, |held| held.bytes);
@@ -108,7 +121,7 @@ impl Holdings {
     #[inline]
     fn take(&mut self, position: usize) -> Option<Held> {
         let message = if position == 0 { self.held.pop_front() } else { self.held.remove(position) }?;
-        let is_passed = |unread: &mut Held| message.order.wrapping_sub(unread.order) as i32 > 0;
+        let is_passed = |unread: &mut Held| is_later(message.order, unread.order);
         self.finished_bytes += self.unread.take_if(is_passed).map_or(0, |unread| unread.bytes);
         Some(message)
     }

@@ -113,6 +113,9 @@ fn hornetq_111_a_buffer_is_dropped_on_rollback_with_no_refund() {
     check(&[
         ("open +200 m100 m100 stop rollback start w1000", "credit-leak!"),
         ("open +200 m100 m100 stop rollback +200 start w1000", ""),
+        ("open +200 m100 stop start m100 rollback w1000", "credit-leak!"),
+        // Seen with the JMS client, which can take the reply to an earlier commit for the reply to its stop.
+        ("open +1 stop m100 rollback start w1000", "starved"),
     ]);
 }
 
