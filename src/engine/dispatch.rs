@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::backlog::Bookmarks;
-use super::{ConsumerKey, Queue};
+use super::{ConsumerKey, Queue, Reference};
 use crate::ledger::{EventKind, Route};
 use crate::wire::Message;
 
@@ -122,8 +122,8 @@ impl<R> Queue<R> {
             }
         })?;
         if !expired {
-            let consumer = &mut consumers[slot];
-            reference.delivery_count += 1;
+            self.count_attempts(&mut reference, 1);
+            let consumer = &mut self.consumers[slot];
             if !consumer.spec.pre_acknowledge {
                 consumer.unacknowledged.push(reference.clone());
             }
@@ -131,6 +131,17 @@ impl<R> Queue<R> {
             self.continue_large(slot);
         }
         Some(())
+    }
+
+    /// A browser that holds the message sees the change too: in Artemis they share one object.
+    pub(super) fn count_attempts(&mut self, reference: &mut Reference, change: i32) {
+        reference.delivery_count += change;
+        for &slot in &self.browsers {
+            let held = self.consumers[slot].browser.as_mut().and_then(|browser| browser.held.as_mut());
+            if let Some(held) = held.filter(|held| held.id() == reference.id()) {
+                held.delivery_count = reference.delivery_count;
+            }
+        }
     }
 
     /// `BrowserDeliverer.run`. It shows expired messages too.

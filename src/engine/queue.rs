@@ -331,7 +331,7 @@ impl<R> Queue<R> {
         let mut held = std::mem::take(&mut consumer.unacknowledged);
         let mut failed = retreat != Retreat::Orderly;
         while let Some(mut reference) = held.pop_oldest() {
-            reference.delivery_count -= i32::from(!failed);
+            self.count_attempts(&mut reference, -i32::from(!failed));
             returned.push(reference);
             failed = retreat == Retreat::AllFailed;
         }

@@ -25,6 +25,7 @@ impl RemoteSession {
     pub fn create_queue(&self, name: SimpleString, interrupt: Interrupt<'_>) -> Result<RemoteQueue, Error> {
         let request = CreateQueue::new(name.clone());
         self.ask(&request.to_frame(SESSION_CHANNEL), interrupt)?.iter().try_for_each(check_reply)?;
+        self.created_queues().lock().push(name.clone());
         Ok(RemoteQueue { session: self.clone(), name })
     }
 
@@ -34,7 +35,9 @@ impl RemoteSession {
     }
 
     pub fn delete_queue(&self, name: &SimpleString, interrupt: Interrupt<'_>) -> Result<(), Error> {
-        self.call(DeleteQueue { name: name.clone() }, interrupt)
+        self.call(DeleteQueue { name: name.clone() }, interrupt)?;
+        self.created_queues().lock().retain(|created| created != name);
+        Ok(())
     }
 
     /// Sends `count` copies of a message, in this session's transaction or outside any.

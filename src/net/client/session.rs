@@ -24,6 +24,7 @@ struct Shared {
     trace: SharedTrace,
     outbox: Arc<Outbox>,
     held_elsewhere: Mutex<Counts>,
+    created_queues: Mutex<Vec<SimpleString>>,
     /// The start of a frame that `feed` has not had the rest of.
     fed: Mutex<FrameDecoder>,
 }
@@ -100,8 +101,8 @@ impl RemoteSession {
         if !options.auto_commit {
             open_channel(&link, &options, PRODUCER_CHANNEL, wire_version, interrupt)?;
         }
-        let (held_elsewhere, fed) = Default::default();
-        Ok(Self(Arc::new(Shared { link, options, wire_version, trace, outbox, held_elsewhere, fed })))
+        let (held_elsewhere, created_queues, fed) = Default::default();
+        Ok(Self(Arc::new(Shared { link, options, wire_version, trace, outbox, held_elsewhere, created_queues, fed })))
     }
 
     pub(super) fn link(&self) -> &Link {
@@ -110,6 +111,11 @@ impl RemoteSession {
 
     pub(super) fn held_elsewhere(&self) -> &Mutex<Counts> {
         &self.0.held_elsewhere
+    }
+
+    /// The queues that this session has created and not deleted.
+    pub fn created_queues(&self) -> &Mutex<Vec<SimpleString>> {
+        &self.0.created_queues
     }
 
     pub fn options(&self) -> &Options {

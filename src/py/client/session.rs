@@ -196,6 +196,11 @@ impl RemoteSession {
         Ok(packets::batch(self.0.take_strays()))
     }
 
+    /// For the pytest plugin, which deletes them.
+    fn _created_queues(&self) -> Vec<String> {
+        self.0.created_queues().lock().iter().map(ToString::to_string).collect()
+    }
+
     fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
         this
     }
