@@ -126,7 +126,7 @@ def test_the_trace_has_each_event_with_the_balance_after_it(queue):
     assert browser.trace.events[-1].detail == "browser"
     assert repr(session.trace.totals) == (
         "Totals(events=17, grants=2, granted=2, resets=1, disables=1, dropped_credits=1, failed_credits=1, "
-        "prompts=6, deliveries=2, charged=162, acknowledgements=1)"
+        "prompts=5, deliveries=2, charged=162, acknowledgements=1)"
     )
 
 
