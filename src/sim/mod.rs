@@ -1,1 +1,15 @@
-//! The sim layer.
+//! The Java client's half of flow control, and virtual time in which it runs against the engine.
+
+mod application;
+mod client;
+mod outcome;
+mod producer;
+mod run;
+mod series;
+mod workload;
+
+pub use client::{Client, Received, Request};
+pub use outcome::{ConsumerOutcome, Latency, Outcome};
+pub use run::Simulation;
+pub use series::{Mark, Point, Series, Timeline};
+pub use workload::{ConsumerPlan, MAX_FRAMES, Workload, body_sizes};

@@ -1,0 +1,149 @@
+"""Consumers, queues, traces, reports and simulations as small HTML tables."""
+
+from collections.abc import Sequence, Sized
+
+from .._native.audit import Finding, Report
+from .._native.engine import Queue, ServerConsumer
+from .._native.trace import Event, Trace
+from .._simulation import SimulationResult, SweepResult
+from . import text
+from .markup import AMBER, GREEN, RED, Markup, card, element, note, table, tinted
+
+_MOST_ROWS = 20
+_MOST_WINDOWS = 40
+
+
+def _balance(credits: int | None, otherwise: str | None) -> object:
+    return otherwise if credits is None else tinted(credits, GREEN if credits > 0 else RED)
+
+
+def _rest(items: Sized, most: int, noun: str) -> Markup:
+    return note(f"{len(items) - most:,} more {noun} not shown") if len(items) > most else Markup("")
+
+
+def consumer_html(consumer: ServerConsumer) -> str:
+    kind = "Browser" if consumer.browse_only else "Consumer"
+    row = (
+        _balance(consumer.available_credits, "unlimited"),
+        consumer.unacknowledged_count,
+        consumer.why_not_receiving(),
+    )
+    return card(
+        f"{kind} {consumer.consumer_id} on {consumer.queue.name}",
+        table(("balance", "unacknowledged", "why not receiving"), [row], ["why not receiving"]),
+    )
+
+
+def queue_html(queue: Queue) -> str:
+    row = (queue.message_count, queue.waiting_count, queue.consumer_count, queue.pending_count or None)
+    return card(f"Queue {queue.name}", table(("messages", "waiting", "consumers", "held tasks"), [row]))
+
+
+def _change(event: Event) -> str | None:
+    if event.kind == "grant":
+        return f"{event.credits:+,}"
+    return f"-{event.size:,}" if event.kind == "delivery" and event.detail != "marker" else None
+
+
+def trace_html(trace: Trace) -> str:
+    events, totals, dropped = trace.events, trace.totals, trace.dropped
+    latest: Sequence[Event] = events[-_MOST_ROWS:]
+    skipped = len(events) - len(latest)
+    start = events[0].time if latest else None
+    several_sessions = len({event.session for event in latest}) > 1
+    rows = [
+        (
+            number,
+            None if event.time is None or start is None else f"{event.time - start:.6f}",
+            event.session if several_sessions else None,
+            event.consumer_id,
+            event,
+            _change(event),
+            _balance(event.balance, "unlimited" if event.unlimited else None),
+        )
+        for number, event in enumerate(latest, dropped + skipped + 1)
+    ]
+    hidden = [
+        f"{count:,} earlier events {fate}" for count, fate in ((dropped, "dropped"), (skipped, "not shown")) if count
+    ]
+    return card(
+        f"Trace of {totals.events:,} events: {totals.granted:,} bytes granted, {totals.charged:,} charged",
+        *map(note, hidden),
+        table(("#", "seconds", "session", "consumer", "event", "bytes", "balance"), rows, ["event"]),
+    )
+
+
+def _finding(finding: Finding) -> Markup:
+    colour = RED if finding.severity == "error" else AMBER
+    place = {
+        "side": finding.side,
+        "session": finding.session,
+        "consumer": finding.consumer_id,
+        "queue": finding.queue,
+        "packet": finding.packet,
+        "count": finding.count if finding.count > 1 else None,
+    }
+    where = ", ".join(f"{name} {value}" for name, value in place.items() if value is not None)
+    return element(
+        "div",
+        f"border-left:3px solid {colour};padding-left:9px;margin:8px 0;max-width:60em",
+        element("div", "", tinted(f"{finding.severity} {finding.code}", colour), " ", where),
+        element("div", "margin-top:3px", finding.message),
+        note(finding.advice),
+    )
+
+
+def report_html(report: Report) -> str:
+    consumers, findings, errors = report.consumers, report.findings, len(report.errors)
+    flagged = {(finding.session, finding.consumer_id) for finding in findings}
+    by_interest = sorted(consumers, key=lambda one: ((one.session, one.consumer_id) not in flagged, not one.open))
+    rows = [
+        (
+            *(one.session, one.consumer_id, one.queue, one.open, _balance(one.balance, one.state)),
+            *(one.window, one.messages, one.charged, one.refunded, one.drift),
+        )
+        for one in by_interest[:_MOST_ROWS]
+    ]
+    headings = ("session", "consumer", "queue", "open", "balance", "window", "messages", "charged", "refunded", "drift")
+    counts = ((errors, "error"), (len(findings) - errors, "warning"))
+    return card(
+        "Audit: " + ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts),
+        table(headings, rows, ["queue"]),
+        _rest(consumers, _MOST_ROWS, "consumers"),
+        *map(_finding, findings[:_MOST_ROWS]),
+        _rest(findings, _MOST_ROWS, "findings"),
+    )
+
+
+_FIGURES = ("throughput", "time to drain", "latency p50", "p99", "fairness", "peak buffered")
+
+
+def _figures(result: SimulationResult) -> tuple[str, ...]:
+    times = map(text.duration, (result.time_to_drain, result.latency.p50, result.latency.p99))
+    return (text.rate(result.throughput), *times, f"{result.fairness:.2f}", text.size(result.peak_buffered_bytes))
+
+
+def simulation_html(result: SimulationResult) -> str:
+    rows = [
+        (
+            *(index, text.window(one.window), one.messages, f"{one.share:.1%}"),
+            *(text.duration(one.idle_time), text.size(one.peak_buffered_bytes)),
+        )
+        for index, one in enumerate(result.consumers[:_MOST_ROWS])
+    ]
+    return card(
+        f"Simulation of {result.messages:,} messages",
+        table(_FIGURES, [_figures(result)]),
+        table(("consumer", "window", "messages", "share", "idle", "peak buffered"), rows),
+        _rest(result.consumers, _MOST_ROWS, "consumers"),
+    )
+
+
+def sweep_html(sweep: SweepResult) -> str:
+    chosen = sweep.recommended.window
+    rows = [
+        (tinted(text.window(chosen), GREEN) if one.window == chosen else text.window(one.window), *_figures(one))
+        for one in sweep.results[:_MOST_WINDOWS]
+    ]
+    title = text.recommendation(chosen, sweep.within)
+    return card(title, table(("window", *_FIGURES), rows), _rest(sweep.results, _MOST_WINDOWS, "windows"))

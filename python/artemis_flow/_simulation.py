@@ -1,3 +1,0 @@
-"""Simulation."""
-
-__all__: list[str] = []

@@ -1,0 +1,213 @@
+"""`ClientConsumer`: the native buffer, wired to a listener and to the broker's side."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from .._errors import ArgumentError, OutOfRangeError, WaitTimeoutError
+from .._native.engine import Delivery
+from .._native.message import Message
+from .._native.packets import Expired, FlowCreditMessage, ForceDelivery, Packet
+from .._native.sim import ClientBuffer
+
+DEFAULT_WINDOW = 1_048_576
+
+
+class _Consumer(Protocol):
+    @property
+    def consumer_id(self) -> int: ...
+    @property
+    def unacknowledged_count(self) -> int: ...
+    def receive_credits(self, credits: int) -> None: ...
+    def force_delivery(self, sequence: int) -> None: ...
+    def acknowledge(self, delivery: int, individual: bool = False) -> None: ...
+    def take_deliveries(self) -> Sequence[Delivery]: ...
+    def wait_for_deliveries(self, count: int = 1, *, timeout: float = 5.0) -> Sequence[Delivery]: ...
+
+
+class _Session(Protocol):
+    @property
+    def started(self) -> bool: ...
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+    def rollback(self) -> None: ...
+
+
+class ClientConsumer:
+    """The stock Java client's buffer and refund policy, with `window` as its `consumerWindowSize`.
+
+    Given a `consumer`, in-process or remote, it sends that its credit and takes its deliveries. Without one, give it
+    frames with `deliver` and read what it would send with `take_credits`.
+
+    Where Java would block, a receive returns None and `waiting` is True; the next call carries on the same wait.
+    Acknowledging is left to the application. Use it from one thread at a time, as Java requires.
+    """
+
+    expiry_clock: int | None
+    """The time against which messages expire, in milliseconds since the epoch. None follows the wall clock."""
+
+    def __init__(self, consumer: _Consumer | None = None, *, window: int = DEFAULT_WINDOW) -> None:
+        if consumer is not None and not hasattr(consumer, "receive_credits"):
+            raise TypeError(f"consumer must be a consumer or None, not {type(consumer).__name__}")
+        self._buffer = ClientBuffer(window, 0 if consumer is None else consumer.consumer_id)
+        self._consumer = consumer
+        self._window = window
+        self._sent: list[Packet] = []
+        self._listener: Callable[[Message], object] | None = None
+        self._listener_reads_body = True
+        self._in_listener = False
+        self.expiry_clock = None
+        self._exchange()
+
+    @property
+    def window(self) -> int:
+        """Its `consumerWindowSize`."""
+        return self._window
+
+    @property
+    def buffered_count(self) -> int:
+        """The messages that have come and that the application has not had."""
+        return self._buffer.buffered_count
+
+    @property
+    def buffered_bytes(self) -> int:
+        """The size of the frames that have come and that the application has not had."""
+        return self._buffer.buffered_bytes
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a receive, or the listener, waits for a frame."""
+        return self._buffer.waiting
+
+    def deliver(self, delivery: Delivery | Packet) -> None:
+        """Takes one frame from the broker: a `Delivery`, or the packet of one."""
+        self._buffer.deliver(delivery.packet if isinstance(delivery, Delivery) else delivery)
+        self.pump()
+
+    def pump(self) -> None:
+        """Takes what the consumer has delivered since the last call, and runs the listener on what is buffered."""
+        self._exchange()
+        while self._listener is not None and not self._in_listener:
+            message = self._next_message(immediate=False, read_body=self._listener_reads_body)
+            if message is None:
+                return
+            self._in_listener = True
+            try:
+                self._listener(message)
+            finally:
+                self._in_listener = False
+
+    def receive(self, timeout: float | None = None, *, read_body: bool = True) -> Message | None:
+        """The next message, or None. A large one comes whole, after its last chunk.
+
+        With a `timeout`, it waits that many seconds for its consumer, and then gives up as Java's timed receive does.
+        Without `read_body`, a large message comes at once with no body, and the next receive discards its chunks.
+        """
+        self._check_no_listener()
+        if timeout is not None and not timeout >= 0:
+            raise OutOfRangeError(f"timeout must be None or at least 0 seconds, not {timeout}")
+        deadline = time.monotonic() + (timeout or 0)
+        while (message := self._next_message(immediate=False, read_body=read_body)) is None and timeout is not None:
+            if not self._wait_for_frames(deadline):
+                return self.receive_immediate(read_body=read_body)
+        return message
+
+    def receive_immediate(self, *, read_body: bool = True) -> Message | None:
+        """The next message. With none buffered it forces delivery, and gives up when the marker comes."""
+        self._check_no_listener()
+        self._exchange()
+        self._buffer.time_out()
+        return self._next_message(immediate=True, read_body=read_body)
+
+    def set_listener(self, listener: Callable[[Message], object] | None, *, read_body: bool = True) -> None:
+        """Has `listener` called with each message: now, and from later calls of `deliver`, `pump` and `rollback`.
+
+        None removes it. An exception from the listener reaches the caller, and `pump` goes on with the next message.
+        """
+        if listener is not None and not callable(listener):
+            raise TypeError(f"listener must be callable or None, not {type(listener).__name__}")
+        if listener != self._listener:
+            self._buffer.change_listener(listener is not None)
+        self._listener, self._listener_reads_body = listener, read_body
+        self.pump()
+
+    def rollback(self, session: _Session | None = None) -> None:
+        """Drops what is buffered, and refunds it.
+
+        Given the consumer's `session`, it does all that Java's rollback does: stop, drop, roll back, start again.
+        """
+        restart = session is not None and session.started
+        if session is not None and restart:
+            session.stop()
+        self._exchange()
+        self._buffer.clear()
+        self._send()
+        if session is not None:
+            session.rollback()
+            if restart:
+                session.start()
+            self.pump()
+
+    def take_packets(self) -> list[Packet]:
+        """What it has sent since this or `take_credits` was last called: credit, forced deliveries and expiries."""
+        sent, self._sent = self._sent, []
+        return sent
+
+    def take_credits(self) -> list[int]:
+        """As `take_packets`, but gives only the values of the credit packets."""
+        return [packet.credits for packet in self.take_packets() if isinstance(packet, FlowCreditMessage)]
+
+    def __repr__(self) -> str:
+        return f"<ClientConsumer window={self.window}, {self.buffered_count} buffered in {self.buffered_bytes} bytes>"
+
+    def _check_no_listener(self) -> None:
+        if self._listener is not None:
+            raise ArgumentError("cannot receive while a listener is set; call set_listener(None) first")
+
+    def _next_message(self, *, immediate: bool, read_body: bool) -> Message | None:
+        self._exchange()
+        while True:
+            now = time.time_ns() // 1_000_000 if self.expiry_clock is None else self.expiry_clock
+            message = self._buffer.receive(immediate, read_body, now)
+            more_came = self._exchange()
+            # A receive can end in `_exchange`, with a marker. The end of a large body leaves it waiting until called.
+            if message is not None or not more_came or not self._buffer.waiting:
+                return message
+
+    def _wait_for_frames(self, deadline: float) -> bool:
+        if self._consumer is None:
+            return False
+        try:
+            return self._take(self._consumer.wait_for_deliveries(timeout=max(0.0, deadline - time.monotonic())))
+        except WaitTimeoutError:
+            return False
+
+    def _exchange(self) -> bool:
+        """Sends and takes until neither side has more to say. Returns whether any frame came."""
+        came = False
+        self._send()
+        while self._consumer is not None and self._take(self._consumer.take_deliveries()):
+            came = True
+            if not self._send():
+                break
+        return came
+
+    def _take(self, deliveries: Sequence[Delivery]) -> bool:
+        for delivery in deliveries:
+            self._buffer.deliver(delivery.packet)
+        return len(deliveries) > 0
+
+    def _send(self) -> bool:
+        packets = self._buffer.take_packets()
+        self._sent += packets
+        if self._consumer is not None:
+            for packet in packets:
+                match packet:
+                    case FlowCreditMessage(credits=credits):
+                        self._consumer.receive_credits(credits)
+                    case ForceDelivery(sequence=sequence):
+                        self._consumer.force_delivery(sequence)
+                    case Expired(message_id=message_id) if self._consumer.unacknowledged_count:
+                        # A consumer has no verb for expiry, and this frees the message just as well.
+                        self._consumer.acknowledge(message_id, individual=True)
+        return len(packets) > 0

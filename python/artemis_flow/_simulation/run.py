@@ -1,0 +1,83 @@
+"""`simulate`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+from .._native.sim import Workload
+from .._native.trace import Trace
+from .client import DEFAULT_WINDOW
+from .result import ConsumerResult, Latency, SimulationResult
+
+
+@dataclass(frozen=True)
+class SimulatedConsumer:
+    """A consumer for `simulate`: one thread, with a session of its own.
+
+    `processing_time` is its seconds for each message, or a list of them to draw from at random. `max_rate` is its
+    `consumerMaxRate`. A `window` replaces the simulation's for this consumer.
+    """
+
+    processing_time: float | Sequence[float] = 0.0
+    max_rate: int | None = None
+    window: int | None = None
+
+
+def simulate(
+    window: int = DEFAULT_WINDOW,
+    *,
+    consumers: Iterable[float | SimulatedConsumer] = (0.0,),
+    messages: int | None = None,
+    message_size: int | Sequence[int] | Trace = 1024,
+    arrival_rate: float | None = None,
+    round_trip_time: float = 0.001,
+    bandwidth: float | None = None,
+    min_large_message_size: int = 102_400,
+    queue: str = "q",
+    seed: int = 0,
+    trace_capacity: int = 100_000,
+) -> SimulationResult:
+    """Runs stock Java clients against the engine in virtual time, without the GIL. Equal arguments give equal results.
+
+    window: `consumerWindowSize` in bytes; -1 disables flow control.
+    consumers: each one's seconds of processing for a message, or a `SimulatedConsumer`.
+    messages: how many. By default, as many as `message_size` lists, or else 10,000.
+    message_size: bytes of body; a list of them, used in order and repeated; or a trace, for those that it delivered.
+    arrival_rate: messages a second, at random (Poisson) times. With None, all are in the queue at the start.
+    round_trip_time: seconds between the clients and the broker, there and back.
+    bandwidth: bytes a second from the broker, shared by all consumers. None is unlimited.
+    min_large_message_size: the size from which a body goes in chunks, and the size of those.
+    queue: the queue's name, which is in every message and so costs credit.
+    seed: for arrival times, and for processing times that are drawn from a list.
+    trace_capacity: how many of the latest events the result's trace keeps.
+    """
+    if not isinstance(consumers, Iterable):
+        raise TypeError(f"consumers must be a list, such as [0.001, 0.05], not {type(consumers).__name__}")
+    plans = [one if isinstance(one, SimulatedConsumer) else SimulatedConsumer(one) for one in consumers]
+    arguments = SimpleNamespace(
+        window=window,
+        consumers=plans,
+        messages=messages,
+        message_size=message_size,
+        arrival_rate=arrival_rate,
+        round_trip_time=round_trip_time,
+        bandwidth=bandwidth,
+        min_large_message_size=min_large_message_size,
+        queue=queue,
+        seed=seed,
+        trace_capacity=trace_capacity,
+    )
+    figures = Workload(arguments).run()
+    total = figures["messages"]
+    return SimulationResult(
+        window=window,
+        messages=total,
+        time_to_drain=figures["time_to_drain"],
+        fairness=figures["fairness"],
+        latency=Latency(*figures["latency"]),
+        consumers=tuple(
+            ConsumerResult(window if plan.window is None else plan.window, count, count / total, idle_time, peak)
+            for plan, (count, idle_time, peak) in zip(plans, figures["consumers"], strict=True)
+        ),
+        trace=figures["trace"],
+    )

@@ -1,0 +1,140 @@
+//! `Workload`: the checked arguments of `simulate`, and the running of them.
+
+use std::ops::RangeInclusive;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyString};
+
+use super::client::check_window;
+use crate::py::arg;
+use crate::py::errors::{ArgumentError, OutOfRangeError};
+use crate::py::trace::Trace;
+use crate::sim::{self, ConsumerPlan, Latency, MAX_FRAMES, Simulation};
+use crate::sync::TraceSource;
+use crate::wire::SimpleString;
+
+type Any<'a, 'py> = &'a Bound<'py, PyAny>;
+
+const MAX_CONSUMERS: usize = 1000;
+const RATES: RangeInclusive<f64> = 1e-6..=1e15;
+/// How many steps are taken between looks for Ctrl-C.
+const STRETCH: usize = 1 << 18;
+
+fn number(value: Any, name: &str) -> PyResult<f64> {
+    value.extract().map_err(|_| arg::wrong_type(value, name, "a number"))
+}
+
+fn seconds(value: Any, name: &str) -> PyResult<f64> {
+    let seconds = number(value, name)?;
+    // `abs` turns -0.0 into 0.0.
+    arg::duration(seconds, name).map(|_| seconds.abs())
+}
+
+fn rate(value: Any, name: &str) -> PyResult<Option<f64>> {
+    match arg::optional(value, |value| number(value, name))? {
+        Some(rate) if !RATES.contains(&rate) => Err(OutOfRangeError::new_err(format!(
+            "{name} must be None or from {:e} to {:e} a second, not {rate}",
+            RATES.start(),
+            RATES.end()
+        ))),
+        rate => Ok(rate),
+    }
+}
+
+/// A list that is not empty, from an iterable or from a single value.
+fn one_or_more<T>(value: Any, name: &str, item: impl Fn(Any, &str) -> PyResult<T>) -> PyResult<Vec<T>> {
+    let is_text = value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>();
+    let Some(values) = value.try_iter().ok().filter(|_| !is_text) else { return Ok(vec![item(value, name)?]) };
+    let items: Vec<_> = values.map(|value| item(&value?, name)).collect::<PyResult<_>>()?;
+    if items.is_empty() { Err(ArgumentError::new_err(format!("{name} must not be empty"))) } else { Ok(items) }
+}
+
+fn consumer_plans(consumers: Any, shared_window: i32) -> PyResult<Vec<ConsumerPlan>> {
+    let count = consumers.len()?;
+    if !(1..=MAX_CONSUMERS).contains(&count) {
+        return Err(ArgumentError::new_err(format!("consumers must hold from 1 to {MAX_CONSUMERS}, not {count}")));
+    }
+    let plan = |(index, consumer): (usize, PyResult<Bound<'_, PyAny>>)| {
+        let (consumer, name) = (consumer?, |field| format!("consumers[{index}].{field}"));
+        let own_window = |value| arg::integer(value, &name("window"), -1..=i32::MAX);
+        let max_rate = |value| arg::integer(value, &name("max_rate"), 1..=i32::MAX as u32);
+        Ok(ConsumerPlan {
+            window: arg::optional(&consumer.getattr("window")?, own_window)?.unwrap_or(shared_window),
+            processing_times: one_or_more(&consumer.getattr("processing_time")?, &name("processing_time"), seconds)?,
+            max_rate: arg::optional(&consumer.getattr("max_rate")?, max_rate)?,
+        })
+    };
+    consumers.try_iter()?.enumerate().map(plan).collect()
+}
+
+fn body_sizes(message_size: Any, queue: &SimpleString) -> PyResult<Vec<usize>> {
+    let Ok(trace) = message_size.cast::<Trace>() else {
+        let size = |value: Any, name: &str| arg::integer(value, name, 0..=arg::MAX_BODY_SIZE);
+        return one_or_more(message_size, "message_size", size);
+    };
+    let sizes = trace.get().0.read(|trace| sim::body_sizes(trace, queue.clone()));
+    match sizes.iter().max() {
+        None => Err(ArgumentError::new_err("message_size is a trace in which no whole message was delivered")),
+        Some(&size) if size > arg::MAX_BODY_SIZE => Err(ArgumentError::new_err(format!(
+            "message_size is a trace with a body of {size} bytes; the limit is {}",
+            arg::MAX_BODY_SIZE
+        ))),
+        Some(_) => Ok(sizes),
+    }
+}
+
+#[pyclass(module = "artemis_flow._native.sim", frozen)]
+pub struct Workload(sim::Workload);
+
+#[pymethods]
+impl Workload {
+    /// From an object with the arguments of `simulate` as its attributes.
+    #[new]
+    fn new(arguments: Any) -> PyResult<Self> {
+        let get = |name: &str| arguments.getattr(name);
+        let queue = arg::queue(&get("queue")?)?;
+        let (message_size, messages) = (get("message_size")?, get("messages")?);
+        let body_sizes = body_sizes(&message_size, &queue)?;
+        let workload = sim::Workload {
+            consumers: consumer_plans(&get("consumers")?, check_window(&get("window")?)?)?,
+            messages: match arg::optional(&messages, |n| arg::integer(n, "messages", 1..=MAX_FRAMES as usize))? {
+                Some(messages) => messages,
+                None if message_size.try_iter().is_ok() => body_sizes.len(),
+                None => 10_000,
+            },
+            body_sizes,
+            arrival_rate: rate(&get("arrival_rate")?, "arrival_rate")?,
+            round_trip_time: seconds(&get("round_trip_time")?, "round_trip_time")?,
+            bandwidth: rate(&get("bandwidth")?, "bandwidth")?,
+            min_large_message_size: arg::chunk_size(arg::min_large_message_size(&get("min_large_message_size")?)?),
+            queue,
+            seed: arg::integer(&get("seed")?, "seed", 0..=i64::MAX as u64)?,
+            trace_capacity: arg::trace_capacity(&get("trace_capacity")?)?,
+        };
+        match workload.frame_count() {
+            frames if frames > MAX_FRAMES => Err(OutOfRangeError::new_err(format!(
+                "messages and message_size make {frames} frames; the limit is {MAX_FRAMES}"
+            ))),
+            _ => Ok(Self(workload)),
+        }
+    }
+
+    /// Simulates without the GIL, and gives the figures by name.
+    fn run<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let mut simulation = py.detach(|| Simulation::new(self.0.clone()));
+        while !py.detach(|| simulation.advance(STRETCH)) {
+            py.check_signals()?;
+        }
+        let outcome = py.detach(|| simulation.finish());
+        let Latency { mean, p50, p90, p99, max } = outcome.latency;
+        let consumers = outcome.consumers.iter().map(|one| (one.messages, one.idle_time, one.peak_buffered_bytes));
+        let figures = PyDict::new(py);
+        figures.set_item("messages", self.0.messages)?;
+        figures.set_item("time_to_drain", outcome.time_to_drain)?;
+        figures.set_item("fairness", outcome.fairness())?;
+        figures.set_item("latency", (mean, p50, p90, p99, max))?;
+        figures.set_item("consumers", consumers.collect::<Vec<_>>())?;
+        figures.set_item("trace", Trace(TraceSource::Shared(outcome.trace.into())))?;
+        Ok(figures)
+    }
+}

@@ -1,0 +1,54 @@
+//! The source of a simulation's messages.
+
+use bytes::Bytes;
+use fastrand::Rng;
+
+use super::Workload;
+use crate::engine::Queue;
+use crate::wire::Message;
+
+/// More than the queue delivers in one task. It is given its backlog this much at a time, to keep memory small.
+const STOCK: usize = 1024;
+
+pub(super) struct Producer {
+    /// Every body is a slice of this, which is never written or read.
+    zeros: Bytes,
+    /// When each message reaches the broker. Empty for a backlog.
+    arrivals: Vec<f64>,
+    sent: usize,
+    /// How many have reached the broker.
+    arrived: usize,
+}
+
+impl Producer {
+    pub fn new(workload: &Workload, mut random: Rng) -> Self {
+        let largest = workload.body_sizes.iter().copied().max().unwrap_or(0);
+        let mut arrivals = Vec::new();
+        if let Some(rate) = workload.arrival_rate {
+            let times = std::iter::successors(Some(0.0), |time| Some(time - (1.0 - random.f64()).ln() / rate));
+            arrivals.extend(times.take(workload.messages));
+        }
+        Self { zeros: vec![0; largest].into(), arrived: workload.messages - arrivals.len(), arrivals, sent: 0 }
+    }
+
+    pub fn next_arrival(&self) -> Option<f64> {
+        self.arrivals.get(self.arrived).copied()
+    }
+
+    /// The queue numbers messages from 1.
+    pub fn arrival_of(&self, message_id: i64) -> f64 {
+        self.arrivals.get(message_id as usize - 1).copied().unwrap_or(0.0)
+    }
+
+    pub fn stock<R>(&mut self, queue: &mut Queue<R>, workload: &Workload, now: f64) {
+        while self.next_arrival().is_some_and(|time| time <= now) {
+            self.arrived += 1;
+        }
+        while self.sent < self.arrived && queue.waiting_count() < STOCK {
+            let size = workload.body_sizes[self.sent % workload.body_sizes.len()];
+            let message = Message { large: workload.is_large(size), ..Message::new(self.zeros.slice(..size)) };
+            queue.send(message).expect("a plain message is supported");
+            self.sent += 1;
+        }
+    }
+}

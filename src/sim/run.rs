@@ -1,0 +1,191 @@
+//! Virtual time: the network between the engine and the applications, and the order in which things happen.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use fastrand::Rng;
+
+use super::application::Application;
+use super::producer::Producer;
+use super::{Latency, Outcome, Request, Workload};
+use crate::engine::{ConsumerKey, ConsumerSpec, Output, Queue};
+use crate::ledger::{Event, EventKind, SessionId, Time, Trace};
+use crate::wire::Delivery;
+
+enum Upward {
+    Credit(i32),
+    Acknowledge { message_id: i64 },
+}
+
+/// Packets on their way, in order of arrival, each with its time and its consumer.
+type Link<T> = VecDeque<(f64, usize, T)>;
+
+/// Each consumer has a session of its own. At time 0 the clients send their first credit.
+pub struct Simulation {
+    workload: Workload,
+    producer: Producer,
+    queue: Queue<usize>,
+    keys: Vec<ConsumerKey>,
+    applications: Vec<Application>,
+    to_broker: Link<Upward>,
+    to_clients: Link<Delivery>,
+    /// When the broker's link has sent all that it was given.
+    link_free_at: f64,
+    /// The bits of a time, which order as the time does, and whom to wake.
+    alarms: BinaryHeap<Reverse<(u64, usize)>>,
+    latencies: Vec<f64>,
+    now: f64,
+    trace: Trace,
+}
+
+fn event_time(seconds: f64) -> Time {
+    Time::from_nanos((seconds * 1e9 + 0.5) as i64)
+}
+
+impl Simulation {
+    pub fn new(mut workload: Workload) -> Self {
+        let mut random = Rng::with_seed(workload.seed);
+        let producer = Producer::new(&workload, random.fork());
+        let applications: Vec<_> =
+            workload.consumers.drain(..).map(|plan| Application::new(plan, random.fork())).collect();
+        let mut queue = Queue::new(workload.queue.clone(), workload.queue.clone());
+        let mut trace = Trace::new(workload.trace_capacity);
+        queue.set_event_time(event_time(0.0));
+        let add_consumer = |index: usize| {
+            let (session, chunk_size) = (index as SessionId, workload.min_large_message_size);
+            trace.record(Event::of_session(event_time(0.0), session, EventKind::Start));
+            let spec = ConsumerSpec { session, chunk_size, trace_capacity: 0, ..ConsumerSpec::new(index as i64) };
+            queue.add_consumer(spec, index)
+        };
+        let mut simulation = Self {
+            keys: (0..applications.len()).map(add_consumer).collect(),
+            latencies: Vec::with_capacity(workload.messages),
+            to_broker: Link::new(),
+            to_clients: Link::new(),
+            link_free_at: 0.0,
+            alarms: BinaryHeap::new(),
+            now: 0.0,
+            workload,
+            producer,
+            queue,
+            applications,
+            trace,
+        };
+        for index in 0..simulation.applications.len() {
+            let alarm = simulation.applications[index].begin_receive(0.0);
+            simulation.follow_up(index, alarm);
+        }
+        simulation
+    }
+
+    /// Takes up to `steps` steps, and says whether every message has been processed.
+    pub fn advance(&mut self, steps: usize) -> bool {
+        (0..steps).any(|_| {
+            self.step();
+            self.latencies.len() == self.workload.messages
+        })
+    }
+
+    /// Call it once `advance` has said that all is done.
+    pub fn finish(mut self) -> Outcome {
+        let time_to_drain = self.now;
+        while let Some(&(time, ..)) = self.to_broker.front() {
+            self.now = time;
+            self.run_broker();
+        }
+        self.trace.set_until(event_time(self.now));
+        Outcome {
+            time_to_drain,
+            latency: Latency::of(self.latencies),
+            consumers: self.applications.iter().map(|application| application.outcome(time_to_drain)).collect(),
+            trace: self.trace,
+        }
+    }
+
+    /// Does the earliest thing. In a tie the broker goes last, so that it sees together all that is sent together.
+    fn step(&mut self) {
+        const NEVER: f64 = f64::INFINITY;
+        let alarm = self.alarms.peek().map_or(NEVER, |Reverse((bits, _))| f64::from_bits(*bits));
+        let frame = self.to_clients.front().map_or(NEVER, |(time, ..)| *time);
+        let packet = self.to_broker.front().map_or(NEVER, |(time, ..)| *time);
+        let broker = match self.queue.pending_count() {
+            0 => packet.min(self.producer.next_arrival().unwrap_or(NEVER)),
+            _ => self.now,
+        };
+        self.now = alarm.min(frame).min(broker);
+        assert!(self.now < NEVER, "the stock client never stalls");
+        if alarm == self.now {
+            self.wake_application();
+        } else if frame == self.now {
+            self.deliver_frame();
+        } else {
+            self.run_broker();
+        }
+    }
+
+    fn wake_application(&mut self) {
+        let Some(Reverse((_, index))) = self.alarms.pop() else { return };
+        if let Some(message_id) = self.applications[index].processing() {
+            self.latencies.push(self.now - self.producer.arrival_of(message_id));
+            self.to_broker.push_back((self.after_crossing(self.now), index, Upward::Acknowledge { message_id }));
+        }
+        let alarm = self.applications[index].wake(self.now);
+        self.follow_up(index, alarm);
+    }
+
+    fn deliver_frame(&mut self) {
+        let Some((_, index, delivery)) = self.to_clients.pop_front() else { return };
+        let alarm = self.applications[index].deliver(delivery, self.now);
+        self.follow_up(index, alarm);
+    }
+
+    /// Sets an application's alarm and sends its client's credit.
+    fn follow_up(&mut self, index: usize, alarm: Option<f64>) {
+        if let Some(time) = alarm {
+            self.alarms.push(Reverse((time.to_bits(), index)));
+        }
+        let arrival = self.after_crossing(self.now);
+        for request in self.applications[index].client.drain_requests() {
+            // Nothing here expires, and no receive gives up.
+            if let Request::Credit(credits) = request {
+                self.to_broker.push_back((arrival, index, Upward::Credit(credits)));
+            }
+        }
+    }
+
+    fn after_crossing(&self, departure: f64) -> f64 {
+        departure + self.workload.round_trip_time / 2.0
+    }
+
+    /// Applies the packets that have arrived, and runs one of the queue's tasks.
+    fn run_broker(&mut self) {
+        self.queue.set_event_time(event_time(self.now));
+        let mut acknowledged = Vec::new();
+        while let Some(&(time, index, ref packet)) = self.to_broker.front()
+            && time <= self.now
+        {
+            let key = &self.keys[index];
+            let applied = match *packet {
+                Upward::Credit(credits) => self.queue.receive_credits(key, credits),
+                Upward::Acknowledge { message_id } => self.queue.acknowledge(key, message_id, false, &mut acknowledged),
+            };
+            applied.expect("the stock client sends nothing that fails");
+            self.to_broker.pop_front();
+        }
+        self.queue.settle(acknowledged);
+        self.producer.stock(&mut self.queue, &self.workload, self.now);
+        self.queue.run_next();
+
+        let (bandwidth, one_way) = (self.workload.bandwidth, self.after_crossing(0.0));
+        for (&index, output) in self.queue.drain_outputs() {
+            match output {
+                Output::Event(event) => self.trace.record(event),
+                Output::Sent(sent) => {
+                    let sending = bandwidth.map_or(0.0, |bandwidth| sent.delivery.size() as f64 / bandwidth);
+                    self.link_free_at = self.link_free_at.max(self.now) + sending;
+                    self.to_clients.push_back((self.link_free_at + one_way, index, sent.delivery));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Each consumer's balance over time, thinned for drawing.
+
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
+
+use crate::ledger::{Balance, Event, EventKind, SessionId, Trace};
+use crate::wire::DeliveryKind;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    Grant,
+    Delivery,
+    Reset,
+    Disable,
+    /// The start or the end of the line.
+    Edge,
+}
+
+impl Mark {
+    fn of(kind: &EventKind) -> Option<Self> {
+        match kind {
+            EventKind::Grant { .. } => Some(Self::Grant),
+            EventKind::Delivery { kind, .. } if *kind != DeliveryKind::Marker => Some(Self::Delivery),
+            EventKind::Reset => Some(Self::Reset),
+            EventKind::Disable => Some(Self::Disable),
+            EventKind::Open(_) | EventKind::Close => Some(Self::Edge),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Grant => "grant",
+            Self::Delivery => "delivery",
+            Self::Reset => "reset",
+            Self::Disable => "disable",
+            Self::Edge => "edge",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Point {
+    pub x: f64,
+    /// The balance or, where that is not `known`, the last one known (or 0) plus the change since.
+    pub y: i64,
+    pub known: bool,
+    pub mark: Mark,
+}
+
+#[derive(Default)]
+pub struct Series {
+    pub session: SessionId,
+    pub consumer_id: i64,
+    pub queue: Option<String>,
+    /// They end where flow control is disabled.
+    pub points: Vec<Point>,
+    /// The start and the length of each spell without credit.
+    pub dry_spells: Vec<(f64, f64)>,
+    pub unlimited: bool,
+    closed: bool,
+}
+
+pub struct Timeline {
+    /// The time of x = 0. In a trace without times there is none, and x is the event's number.
+    pub origin: Option<f64>,
+    pub series: Vec<Series>,
+}
+
+impl Timeline {
+    /// The part of a trace within `span`. Of a consumer with more than `most` points, about that many are kept.
+    pub fn new(trace: &Trace, span: RangeInclusive<f64>, most: usize) -> Self {
+        let origin = trace.events().find_map(|event| event.time.nanos());
+        let mut series: Vec<Series> = Vec::new();
+        let mut latest = FxHashMap::default();
+        let mut x = 0.0_f64;
+        for (number, event) in (trace.dropped() + 1..).zip(trace.events()) {
+            // A clock may step back, and a line must not.
+            x = x.max(match origin {
+                Some(origin) => event.time.nanos().map_or(x, |time| time.saturating_sub(origin) as f64 / 1e9),
+                None => number as f64,
+            });
+            if event.kind == EventKind::CloseSession {
+                let ended = latest.extract_if(|&(session, _), _| session == event.session);
+                ended.for_each(|(_, index): (_, usize)| series[index].close(x));
+            }
+            let Some(mark) = Mark::of(&event.kind) else { continue };
+            let (session, consumer_id) = (event.session, event.consumer_id);
+            let index = *latest.entry((session, consumer_id)).or_insert(series.len());
+            if index == series.len() {
+                series.push(Series { session, consumer_id, ..Series::default() });
+            }
+            series[index].add(event, x, mark);
+            if event.kind == EventKind::Close {
+                series[index].close(x);
+                latest.remove(&(session, consumer_id));
+            }
+        }
+        let until = trace.until().nanos().zip(origin).map(|(until, origin)| until.saturating_sub(origin) as f64 / 1e9);
+        for one in &mut series {
+            one.close(until.map_or(x, |until| until.max(x)));
+            one.clip(&span);
+            one.find_dry_spells();
+            one.thin(most);
+        }
+        Self { origin: origin.map(|nanos| nanos as f64 / 1e9), series }
+    }
+}
+
+impl Series {
+    fn add(&mut self, event: &Event, x: f64, mark: Mark) {
+        if let EventKind::Open(info) = &event.kind {
+            self.queue = Some(info.queue.clone());
+        }
+        let before = self.points.last().map_or(0, |point| point.y);
+        let change = event.kind.credits().map_or(0, i64::from) - event.kind.size().map_or(0, i64::from);
+        let (y, known) = match event.balance {
+            _ if self.unlimited => return,
+            Some(Balance::Metered(bytes)) => (bytes.into(), true),
+            Some(Balance::Unlimited) => (before, true),
+            None => (before + change, false),
+        };
+        self.unlimited = event.balance == Some(Balance::Unlimited);
+        self.points.push(Point { x, y, known, mark: if self.unlimited { Mark::Disable } else { mark } });
+    }
+
+    fn close(&mut self, x: f64) {
+        if let Some(&last) = self.points.last().filter(|_| !self.closed && !self.unlimited) {
+            self.points.push(Point { x, mark: Mark::Edge, ..last });
+        }
+        self.closed = true;
+    }
+
+    fn clip(&mut self, span: &RangeInclusive<f64>) {
+        let edge = |point: &Point, x: f64| Point { x, mark: Mark::Edge, ..*point };
+        let end = self.points.partition_point(|point| point.x <= *span.end());
+        if self.points.drain(end..).len() > 0 {
+            self.points.extend(self.points.last().map(|last| edge(last, *span.end())));
+        }
+        let start = self.points.partition_point(|point| point.x < *span.start());
+        let before = self.points.drain(..start).next_back();
+        if let Some(before) = before.filter(|_| !self.points.is_empty()) {
+            self.points.insert(0, edge(&before, *span.start()));
+        }
+    }
+
+    fn find_dry_spells(&mut self) {
+        let mut was_dry = false;
+        for pair in self.points.windows(2) {
+            let dry = pair[0].known && pair[0].y <= 0;
+            match self.dry_spells.last_mut() {
+                Some((start, length)) if dry && was_dry => *length = pair[1].x - *start,
+                _ if dry => self.dry_spells.push((pair[0].x, pair[1].x - pair[0].x)),
+                _ => {}
+            }
+            was_dry = dry;
+        }
+    }
+
+    /// Cuts the x axis into slices. Each keeps its first, lowest, highest and last points, and one reset; its spells
+    /// without credit become one, as long as they were together.
+    fn thin(&mut self, most: usize) {
+        const KEPT_PER_SLICE: usize = 5;
+        if self.points.len() <= most {
+            return;
+        }
+        let (start, end) = (self.points[0].x, self.points[self.points.len() - 1].x);
+        let slices = (most / KEPT_PER_SLICE).max(1);
+        let slice = |x: f64| (((x - start) / (end - start) * slices as f64) as usize).min(slices - 1);
+        let mut kept = Vec::new();
+        for points in self.points.chunk_by(|a, b| slice(a.x) == slice(b.x)) {
+            let mut chosen = vec![0, points.len() - 1];
+            chosen.extend((0..points.len()).min_by_key(|&index| points[index].y));
+            chosen.extend((0..points.len()).max_by_key(|&index| points[index].y));
+            chosen.extend(points.iter().position(|point| point.mark == Mark::Reset));
+            chosen.sort_unstable();
+            chosen.dedup();
+            kept.extend(chosen.into_iter().map(|index| points[index]));
+        }
+        self.points = kept;
+        self.dry_spells.dedup_by(|next, spell| (slice(next.0) == slice(spell.0)).then(|| spell.1 += next.1).is_some());
+    }
+}

@@ -1,0 +1,85 @@
+//! What a simulation is asked to do. Times are in seconds.
+
+use std::num::NonZeroUsize;
+
+use rustc_hash::FxHashMap;
+
+use crate::ledger::{EventKind, Trace};
+use crate::wire::{DeliverChunk, DeliverMessage, Delivery, DeliveryKind, Message, SimpleString};
+
+/// With an unlimited window every frame is in memory at once.
+pub const MAX_FRAMES: u64 = 10_000_000;
+
+/// The Java producer compares its buffer with `minLargeMessageSize`, and that starts with the body's length.
+const BODY_OFFSET: usize = 4;
+
+#[derive(Clone)]
+pub struct ConsumerPlan {
+    pub window: i32,
+    /// Each message takes one of these, drawn at random. Not empty.
+    pub processing_times: Vec<f64>,
+    /// `consumerMaxRate`.
+    pub max_rate: Option<u32>,
+}
+
+#[derive(Clone)]
+pub struct Workload {
+    /// Not empty.
+    pub consumers: Vec<ConsumerPlan>,
+    pub messages: usize,
+    /// Used in order, again and again. Not empty.
+    pub body_sizes: Vec<usize>,
+    /// Messages a second, as a Poisson process. With none, all are in the queue at the start.
+    pub arrival_rate: Option<f64>,
+    pub round_trip_time: f64,
+    /// Bytes a second on the broker's link, which all consumers share.
+    pub bandwidth: Option<f64>,
+    pub min_large_message_size: NonZeroUsize,
+    pub queue: SimpleString,
+    pub seed: u64,
+    pub trace_capacity: usize,
+}
+
+impl Workload {
+    pub(super) fn is_large(&self, body_size: usize) -> bool {
+        body_size > 0 && body_size + BODY_OFFSET > self.min_large_message_size.get()
+    }
+
+    /// How many frames the broker will send.
+    pub fn frame_count(&self) -> u64 {
+        let chunks = |&size: &usize| match self.is_large(size) {
+            true => size.div_ceil(self.min_large_message_size.get()) as u64,
+            false => 0,
+        };
+        let (rounds, rest) = (self.messages / self.body_sizes.len(), self.messages % self.body_sizes.len());
+        let chunks_in = |sizes: &[usize]| sizes.iter().map(chunks).sum::<u64>();
+        self.messages as u64 + rounds as u64 * chunks_in(&self.body_sizes) + chunks_in(&self.body_sizes[..rest])
+    }
+}
+
+/// The body sizes that, sent to `queue`, cost what the whole messages delivered in a trace did.
+///
+/// A trace has frame sizes alone, so a regular message's properties count as body.
+pub fn body_sizes(trace: &Trace, queue: SimpleString) -> Vec<usize> {
+    let message = Message { address: Some(queue), ..Message::default() }.into();
+    let message_overhead = Delivery::Message(DeliverMessage { consumer_id: 0, message, delivery_count: 0 }).size();
+    let empty_chunk = DeliverChunk { consumer_id: 0, body: Default::default(), continues: false };
+    let chunk_overhead = Delivery::Chunk(empty_chunk).size();
+
+    let mut sizes = Vec::new();
+    let mut unfinished = FxHashMap::default();
+    for event in trace.events() {
+        let EventKind::Delivery { kind, size, last, .. } = event.kind else { continue };
+        let (consumer, size) = ((event.session, event.consumer_id), size as usize);
+        match kind {
+            DeliveryKind::Message => sizes.push(size.saturating_sub(message_overhead)),
+            DeliveryKind::Large => drop(unfinished.insert(consumer, 0)),
+            DeliveryKind::Chunk => {
+                unfinished.entry(consumer).and_modify(|body| *body += size.saturating_sub(chunk_overhead));
+                sizes.extend(last.then(|| unfinished.remove(&consumer)).flatten());
+            }
+            DeliveryKind::Marker => {}
+        }
+    }
+    sizes
+}
