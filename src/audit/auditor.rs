@@ -173,6 +173,11 @@ impl Auditor {
             EventKind::Gap => {
                 each_consumer(&|consumer| consumer.gap(at.time, &options));
                 session.requests = Requests::default();
+                // A capture gives the cause in a notice of its own; a tap does not.
+                if !self.other_faults.contains_key(&Subject::Recording) {
+                    let text = format!("frames of session {} went unseen", event.session);
+                    self.observe_session(&Event { packet: at.packet, ..Event::notice(at.time, Flaw::Gap, text) });
+                }
             }
             EventKind::CloseSession => self.close_session(event.session, at.time),
             EventKind::ProducerRequest { address, credits } => session.requests.ask(at, address, *credits),

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::wire::{DEFAULT_MAX_FRAME_SIZE, Frame, HEADER_SIZE, Packet, kind};
+use crate::wire::{CreateSession, DEFAULT_MAX_FRAME_SIZE, Frame, HEADER_SIZE, Packet, kind};
 
 /// A longer frame is passed over, and the search ends at a later one.
 const MAX_FIRST_FRAME_SIZE: usize = 1 << 20;
@@ -25,6 +25,9 @@ fn plausible_size(bytes: &[u8]) -> Option<usize> {
 fn is_convincing(bytes: &[u8]) -> bool {
     let Ok(frame) = Frame::parse(Bytes::copy_from_slice(bytes), MAX_FIRST_FRAME_SIZE) else { return false };
     match frame.packet() {
+        Ok(Packet::Raw(_)) if matches!(frame.kind(), kind::CREATESESSION | kind::CREATESESSION_V2) => {
+            frame.channel() == CreateSession::CHANNEL && CreateSession::read(&mut frame.reader()).is_ok()
+        }
         Ok(Packet::Raw(_)) => frame.kind() == kind::PING && frame.channel() == 0 && frame.size() == PING_SIZE,
         Ok(packet) => frame.channel() > 0 && packet.to_frame(0).size().abs_diff(frame.size()) <= MAX_TRAILING_BYTES,
         Err(_) => false,
@@ -81,7 +84,7 @@ impl BoundarySearch {
             }
             effort_left -= size;
             // A frame that we cannot check will do where a segment starts with it, as most do.
-            if (start == segment_start && (is_followed || (is_core && after.is_empty()))) || is_convincing(frame) {
+            if (is_core && start == segment_start && (is_followed || after.is_empty())) || is_convincing(frame) {
                 return Some(Found { bytes: rest.to_vec(), at_once: start == 0 && self.passed_over == 0 });
             }
         }

@@ -35,7 +35,7 @@ pub(super) enum Protocol {
 
 pub(super) struct Connection {
     id: ConnectionId,
-    ends: [SocketAddr; 2],
+    pub ends: [SocketAddr; 2],
     pub protocol: Protocol,
     /// What else it looks like, while it is not known to be Core.
     pub resembles: Option<Foreign>,

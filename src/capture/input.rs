@@ -67,6 +67,7 @@ impl<'a> Input<'a> {
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
                 "it is UTF-16 text. A trace is UTF-8, and PowerShell's `>` spoils a capture".into()
             }
+            [b'[' | b'`' | b'#' | b'/', ..] => "a trace is JSON Lines as it was saved, with nothing around it".into(),
             head => format!("it starts with \"{}\". Make a capture with `tcpdump -w FILE`", head.escape_ascii()),
         };
         CaptureError::NotACapture { name: self.name.clone(), hint }

@@ -18,6 +18,7 @@ use crate::ledger::Flaw;
 const MAX_SPARE_CONNECTIONS: usize = 16_384;
 /// The most that all connections together hold in segments out of order and in frames that have partly arrived.
 const MAX_BUFFERED_BYTES: usize = 256 << 20;
+const BROKER_PORTS: [u16; 2] = [61616, 61617];
 
 /// The two ends, the lesser first.
 type Ends = [SocketAddr; 2];
@@ -60,6 +61,8 @@ struct Census {
     core_connections: u64,
     other_connections: u64,
     foreign: Vec<Foreign>,
+    /// TLS is everywhere, and is worth a word beside Core only on one of Artemis's usual ports.
+    tls_to_broker: bool,
     snapped: Option<Box<CaptureError>>,
     unsupported_link: Option<String>,
 }
@@ -165,16 +168,16 @@ impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
         }
         let census = std::mem::take(&mut self.census);
         if census.core_connections > 0 {
-            // TLS is everywhere, and says nothing about the broker.
-            for protocol in census.foreign.iter().filter(|protocol| **protocol != Foreign::Tls) {
+            for protocol in census.foreign.iter().filter(|protocol| **protocol != Foreign::Tls || census.tls_to_broker)
+            {
                 self.notice(Flaw::OtherProtocol, format!("the capture also holds {}", protocol.name()));
             }
             return Ok(self.latest);
         }
         Err(match census {
             _ if self.latest.number == 0 => CaptureError::NoPackets,
-            Census { foreign, .. } if !foreign.is_empty() => CaptureError::Foreign(foreign),
             Census { snapped: Some(error), .. } => *error,
+            Census { foreign, .. } if !foreign.is_empty() => CaptureError::Foreign(foreign),
             Census { unsupported_link: Some(name), .. } => CaptureError::LinkType(name),
             _ => CaptureError::NoCore { packets: self.latest.number, connections: census.other_connections },
         })
@@ -212,7 +215,9 @@ impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
         }
         census.other_connections += u64::from(connection.has_data());
         census.foreign.extend(connection.resembles.filter(|protocol| !census.foreign.contains(protocol)));
-        census.snapped = census.snapped.take().or(tracked.snapped);
+        census.tls_to_broker |= connection.resembles == Some(Foreign::Tls)
+            && connection.ends.iter().any(|end| BROKER_PORTS.contains(&end.port()));
+        census.snapped = census.snapped.take().or(tracked.snapped.filter(|_| connection.resembles.is_none()));
         Ok(())
     }
 }

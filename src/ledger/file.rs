@@ -15,8 +15,8 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub enum TraceFileError {
     #[error("{0}")]
     Io(#[from] io::Error),
-    #[error("this is no saved trace: its first line must be one JSON object with \"format\": \"{FORMAT}\"")]
-    NotATrace,
+    #[error("this is no saved trace: its first line must be one JSON object with \"format\": \"{FORMAT}\" ({0})")]
+    NotATrace(String),
     #[error("the trace is of version {0}, and this release reads version {VERSION}: upgrade artemis-flow")]
     Version(u64),
     #[error("line {line}: {problem}")]
@@ -112,7 +112,8 @@ impl<R: BufRead> TraceReader<R> {
                 return Err(TraceFileError::Version(version));
             }
             Ok(Signature { format, .. }) if format == FORMAT => {}
-            _ => return Err(TraceFileError::NotATrace),
+            Ok(Signature { format, .. }) => return Err(TraceFileError::NotATrace(format!("it has {format:?}"))),
+            Err(error) => return Err(TraceFileError::NotATrace(error.to_string())),
         }
         let header: Header = lines.parse()?;
         if header.dropped > header.totals.events || i64::try_from(header.totals.events).is_err() {

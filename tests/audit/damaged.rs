@@ -150,7 +150,10 @@ fn a_short_snap_length_is_named() {
 
 #[test]
 fn what_is_not_core_is_named() {
-    let cases: [(&[u8], &str); 7] = [
+    // Loosely encoded, its frames start much as Core's do.
+    let dispatches = b"\0\0\0\x28\x15\0\0\0\0\0\x01\x7a\x01\0\x1dID:host-40000-1700000000000-1".repeat(2);
+    let cases: [(&[u8], &str); 8] = [
+        (&dispatches, "OpenWire"),
         (b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03", "TLS"),
         (b"\x17\x03\x03\x00\x20 some sealed application data", "TLS"),
         (b"AMQP\x03\x01\x00\x00", "AMQP"),
@@ -171,7 +174,7 @@ fn what_is_not_core_is_named() {
         let error = audit(std::slice::from_ref(&foreign)).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
         let beside_core = audit(&[vec![foreign], recording("small-window-2.56.0")].concat()).unwrap();
-        let is_messaging = ["AMQP", "OpenWire", "STOMP"].contains(&cause);
+        let is_messaging = !cause.starts_with("no Core");
         assert_eq!(codes(&beside_core, Severity::Warning).contains(&"other-protocol"), is_messaging);
     }
 }
@@ -211,4 +214,13 @@ fn random_damage_never_panics() {
         audit_file(&file).is_ok_and(|report| !report.to_string().is_empty())
     });
     assert!(judged.count() > 20);
+}
+
+#[test]
+fn many_other_connections_do_not_push_out_a_core_one() {
+    let segments = recording("small-window-2.56.0");
+    let (before, after) = segments.split_at(segments.len() - 20);
+    let scan = (1..20_000).map(|port| Segment { ports: (port, 80), flags: SYN, payload: Vec::new(), ..after[0] });
+    let report = audit(&[before, &scan.collect::<Vec<_>>(), after].concat()).unwrap();
+    assert_eq!((open_balances(&report), report.findings.len()), (vec![Some(5062)], 0));
 }

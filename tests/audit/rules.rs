@@ -164,7 +164,7 @@ fn overflow_and_disable_raise_only_their_own_codes() {
         ("open +2147483646 +1", "over-refund!"),
         ("open -1 m100 +100", "credit-after-disable!"),
         ("open -1 +0", "credit-after-disable!"),
-        ("open -1 gap +5", "credit-after-disable!"),
+        ("open -1 gap +5", "credit-after-disable! capture-gap"),
     ]);
 }
 
@@ -205,7 +205,7 @@ fn hogging() {
 
 #[test]
 fn unknown_consumer() {
-    check(&[("+100 +100", "unknown-consumer"), ("open +100 close +100", ""), ("gap +100", "")]);
+    check(&[("+100 +100", "unknown-consumer"), ("open +100 close +100", ""), ("gap +100", "capture-gap")]);
     let finding = &report("@7 +100 +100").findings[0];
     assert_eq!((finding.consumer_id, finding.count), (Some(7), 2));
 }
@@ -219,7 +219,7 @@ fn producer_blocked() {
         ("ask deny give", "producer-blocked"),
         ("ask hangup", ""),
         ("ask w1000 hangup", "producer-blocked"),
-        ("ask gap", ""),
+        ("ask gap", "capture-gap"),
     ]);
     assert_eq!(report("ask deny w5000").findings[0].count, 1);
 }
@@ -227,10 +227,10 @@ fn producer_blocked() {
 #[test]
 fn after_a_gap_only_what_was_seen_since_counts() {
     check(&[
-        ("open +100 gap m100 m100 +900", ""),
-        ("open +200 m100 m100 a2 gap w5000", ""),
-        ("open +200 gap m100 m100 a2 w5000", "credit-leak!"),
-        ("gap m100 m100 a2 w5000", ""),
+        ("open +100 gap m100 m100 +900", "capture-gap"),
+        ("open +200 m100 m100 a2 gap w5000", "capture-gap"),
+        ("open +200 gap m100 m100 a2 w5000", "credit-leak! capture-gap"),
+        ("gap m100 m100 a2 w5000", "capture-gap"),
     ]);
     assert_eq!(report("open +100 gap +0 +1").consumers[0].state, State::Unknown);
 }
@@ -240,7 +240,7 @@ fn the_options_change_the_verdict() {
     let window = |window| Options { window: Some(window), ..Options::default() };
     check(&[("open +500 +500", "over-refund!")]);
     check_with(window(1000), &[("open +500 +500", ""), ("open +500 +501", "over-refund!")]);
-    check_with(window(200), &[("gap m100 m100 a2 w5000", "credit-leak!")]);
+    check_with(window(200), &[("gap m100 m100 a2 w5000", "credit-leak! capture-gap")]);
     check_with(window(0), &[("open +1 force marker w1000", "stale-credit")]);
     check_with(Options { grace: 0.1, ..Options::default() }, &[("open +100 m100 a1 w100", "credit-leak!")]);
     check_with(
