@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from .._errors import ArtemisFlowError
-from . import audit, dump
+from . import audit, dump, tap
 
 CANNOT_JUDGE = 2
 INTERRUPTED = 130
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="The exit status is 0 with no error finding, 1 with one, and 2 for input that cannot be judged.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in {"audit": audit, "dump": dump}.items():
+    for name, command in {"audit": audit, "dump": dump, "tap": tap}.items():
         command.configure(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
     options = parser.parse_args(arguments)
     # A queue's name may hold what the terminal's encoding does not.
