@@ -18,7 +18,7 @@ from urllib.parse import urlencode
 from filelock import FileLock
 
 OLDEST, NEWEST = "2.11.0", "2.57.0"
-VERSIONS = (OLDEST, NEWEST)
+VERSIONS = tuple(os.environ.get("ARTEMIS_VERSIONS", f"{OLDEST},{NEWEST}").split(","))
 PROJECT = Path(__file__).parent / "java"
 LIGHT_JVM = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx512m")
 FAST_JVM = ("-XX:+UseSerialGC", "-Xms1g", "-Xmx2g")

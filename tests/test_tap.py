@@ -6,8 +6,16 @@ import threading
 import time
 
 import pytest
-from artemis_flow import ArgumentError, ConnectError, FlowCreditMessage, Tap, UnsupportedError, WaitTimeoutError
-from artemis_flow.packets import DeliverMessage, Stop
+from artemis_flow import (
+    ArgumentError,
+    ClosedError,
+    ConnectError,
+    FlowCreditMessage,
+    Tap,
+    UnsupportedError,
+    WaitTimeoutError,
+)
+from artemis_flow.packets import DeliverMessage, ProducerCredits, ProducerCreditsRequest, Stop
 from raw_client import CHANNEL, RawClient
 from real_artemis import wait_until
 
@@ -138,6 +146,12 @@ def test_a_dropped_delivery_is_still_charged(broker, tap, client):
     assert tap.trace.totals.charged == 350
 
 
+def test_a_producers_packet_is_chosen_by_its_address(tap, client):
+    tap.drop(ProducerCredits, queue="orders")
+    client.send(*(ProducerCreditsRequest(address, 10, CHANNEL) for address in ("other", "orders")))
+    assert client.settle() == [ProducerCredits("other", 10, CHANNEL)]
+
+
 def test_a_cut_forwards_what_came_before_and_nothing_after(broker, tap, client):
     tap.cut(FlowCreditMessage, nth=2)
     client.send(*(FlowCreditMessage(0, credits, CHANNEL) for credits in (1, 2, 3)))
@@ -186,6 +200,11 @@ def test_bad_arguments_are_refused_by_name(broker, tap):
         tap.drop(FlowCreditMessage, nth=0)
     with pytest.raises(TypeError, match="class such as"):
         tap.drop(FlowCreditMessage(0, 1))
+    tap.close()
+    with pytest.raises(ClosedError):
+        tap.drop(FlowCreditMessage)
+    with pytest.raises(ConnectError, match="own address"):
+        Tap(tap.url, port=tap.port)
 
 
 def test_a_dropped_credit_stalls_the_real_client_and_the_trace_shows_where(java, real_broker, queue_name):

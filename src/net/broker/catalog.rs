@@ -12,7 +12,7 @@ use crate::wire::version::{NEWEST, OLDEST};
 use crate::wire::{QueueInfo, SimpleString, code};
 
 /// JMS makes a temporary topic exist by putting a queue on it with this filter, which matches nothing.
-const REJECTING_FILTER: &str = "__AMQX=-1";
+const REJECTING_FILTER: &str = "_AMQX=-1";
 
 /// Why a request fails, as the client will hear it.
 #[derive(Debug, thiserror::Error)]

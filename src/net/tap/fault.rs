@@ -37,7 +37,7 @@ pub struct Sighting<'a> {
     pub kind: i8,
     pub connection: u64,
     pub consumer_id: Option<i64>,
-    /// The queue of that consumer.
+    /// The queue of that consumer or, in a producer's packet, the address.
     pub queue: Option<&'a SimpleString>,
 }
 

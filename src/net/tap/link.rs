@@ -16,17 +16,20 @@ use crate::audit::{Direction, Observer};
 use crate::ledger::{Event, EventKind, Flaw, Time};
 use crate::net::server::{Accepted, HangUp, ServerError, Supervisor, read_all};
 use crate::sync::wall_clock;
-use crate::wire::{DEFAULT_MAX_FRAME_SIZE, DecodeError, Frame, FrameDecoder, HANDSHAKE, Packet, SimpleString, kind};
+use crate::wire::{
+    DEFAULT_MAX_FRAME_SIZE, DecodeError, Frame, FrameDecoder, HANDSHAKE, Packet, ProducerCredits, ProducerCreditsFail,
+    ProducerCreditsRequest, SendLarge, SendMessage, SimpleString, kind,
+};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn serve(tap: &Arc<Shared>, supervisor: &Supervisor, accepted: Accepted) {
     let Accepted { number, socket: client, client: client_address } = accepted;
-    let dialled = tap.upstream.dial(DIAL_TIMEOUT).and_then(|broker| Ok((broker.peer_addr()?, broker)));
-    let (broker_address, broker) = match dialled {
-        Ok(dialled) => dialled,
-        Err(source) => return supervisor.fail(ServerError::Upstream { url: tap.upstream.to_string(), source }),
-    };
+    let (broker_address, broker) =
+        match tap.upstream.dial(DIAL_TIMEOUT).and_then(|broker| Ok((broker.peer_addr()?, broker))) {
+            Ok(dialled) => dialled,
+            Err(source) => return supervisor.fail(ServerError::Upstream { url: tap.upstream.to_string(), source }),
+        };
     let (to_broker, to_client, queues) = Default::default();
     let link =
         Arc::new(Link { tap: tap.clone(), number, client_address, client, broker, to_broker, to_client, queues });
@@ -157,13 +160,19 @@ impl Link {
         Some(fault)
     }
 
-    /// Keeps `queues` up to date, and returns the queue of the consumer that the packet is about.
+    /// Keeps `queues` up to date, and returns the queue of the packet's consumer, or the address of its producer.
     fn track_queue(&self, channel: i64, packet: &Packet) -> Option<SimpleString> {
         let mut queues = self.queues.lock();
         match packet {
             Packet::CreateConsumer(new) => _ = queues.insert((channel, new.consumer_id), new.queue.detached()),
             Packet::CloseConsumer(closed) => return queues.remove(&(channel, closed.consumer_id)),
             Packet::CloseSession(_) => queues.retain(|key, _| key.0 != channel),
+            Packet::SendMessage(SendMessage { message, .. }) | Packet::SendLarge(SendLarge { message }) => {
+                return message.address.clone();
+            }
+            Packet::ProducerCreditsRequest(ProducerCreditsRequest { address, .. })
+            | Packet::ProducerCredits(ProducerCredits { address, .. })
+            | Packet::ProducerCreditsFail(ProducerCreditsFail { address, .. }) => return Some(address.clone()),
             _ => {}
         }
         queues.get(&(channel, packet.consumer_id()?)).cloned()

@@ -7,6 +7,8 @@ mod fault;
 mod line;
 mod link;
 
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +47,14 @@ impl Tap {
         let shared = Arc::new(Shared { upstream, latency: latency.into(), faults, observer, trace });
         let own = shared.clone();
         let server = Server::start(host, port, move |supervisor, accepted| link::serve(&own, supervisor, accepted))?;
+        let Url { host: upstream_host, port: upstream_port, .. } = &shared.upstream;
+        let own = server.address();
+        // Each connection would make another, without end.
+        let is_own = |mut addresses: std::vec::IntoIter<SocketAddr>| addresses.any(|address| address == own);
+        if *upstream_port == own.port() && (upstream_host.as_str(), own.port()).to_socket_addrs().is_ok_and(is_own) {
+            let source = io::Error::other("that is the tap's own address");
+            return Err(ServerError::Upstream { url: shared.upstream.to_string(), source });
+        }
         Ok(Self { shared, server: server.into() })
     }
 

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
-use crate::ledger;
+use crate::ledger::{self, Time};
 use crate::net::server::{self, ServerError};
 use crate::net::url::UrlError;
 use crate::py::errors::{ArgumentError, ClosedError, UnsupportedError, WaitTimeoutError};
 use crate::py::trace::Trace;
 use crate::py::{arg, wait};
-use crate::sync::{SharedTrace, TraceSource};
+use crate::sync::{SharedTrace, TraceSource, wall_clock};
 
 import_exception!(artemis_flow._errors, ArtemisFlowError);
 import_exception!(artemis_flow._errors, ConnectError);
@@ -117,6 +117,11 @@ impl Server {
         py.detach(|| self.server.stop());
         let stopped = |end: Instant| self.server.wait_stopped(end).then_some(());
         let outcome = wait::until(py, CLOSE_TIMEOUT, stopped)?;
+        let mut trace = self.trace.lock();
+        if trace.until() == Time::NONE {
+            trace.set_until(wall_clock());
+        }
+        drop(trace);
         self.check()?;
         outcome.ok_or_else(|| {
             WaitTimeoutError::new_err(format!("a thread of the server still runs {CLOSE_TIMEOUT:?} after close()"))

@@ -14,8 +14,8 @@ use crate::py::arg;
 /// its own credentials and parameters.
 ///
 /// `drop`, `delay`, `duplicate`, `rewrite` and `cut` choose their packets alike. `packet` is a packet class or a type
-/// number. `consumer_id`, `queue` (that of the packet's consumer) and `connection` (counted from 0) narrow the match.
-/// The fault hits the `nth` match from now on, and `times` matches in all; None means every later one.
+/// number. `consumer_id`, `queue` (a consumer's queue, or a producer's address) and `connection` (counted from 0)
+/// narrow the match. The fault hits the `nth` match from now on, and `times` in all; None means every later one.
 #[pyclass(module = "artemis_flow", frozen, extends = Server)]
 pub struct Tap(tap::Tap);
 
@@ -37,7 +37,7 @@ macro_rules! tap_methods {
                 ))]
                 #[allow(clippy::too_many_arguments, reason = "they are Python's keyword arguments")]
                 fn $name(
-                    &self,
+                    this: &Bound<'_, Self>,
                     #[pyo3(from_py_with = fault::packet_type)] packet: i8,
                     $($own: $type,)*
                     $($flag: bool,)?
@@ -47,8 +47,9 @@ macro_rules! tap_methods {
                     queue: Option<&str>,
                     connection: Option<&Bound<'_, PyAny>>,
                 ) -> PyResult<Fault> {
+                    this.as_super().get().check_open()?;
                     let selector = fault::selector(packet, nth, times, consumer_id, queue, connection)?;
-                    Ok(Fault(self.0.add_fault(selector, $action)))
+                    Ok(Fault(this.get().0.add_fault(selector, $action)))
                 }
             )*
         }
