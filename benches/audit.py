@@ -98,7 +98,7 @@ def compare(name, files):
         all_seconds, all_megabytes, consumer = audit(files)
         print(
             f"  audit of {len(files)} files   {all_seconds:7.3f} s  {all_megabytes:5.0f} MB  "
-            f"{all_seconds / seconds:.1f} times as long, {consumer['messages']:,} deliveries, balance {consumer['state']}"
+            f"{all_seconds / seconds:.1f} times as long, {consumer['messages']:,} deliveries"
         )
 
 

@@ -7,16 +7,13 @@ use rustc_hash::FxHashMap;
 
 use super::at::At;
 use super::consumer::ConsumerAudit;
-use super::fault::{Fault, Faults, count};
+use super::fault::{Fault, count};
 use super::options::Options;
 use super::producers::Requests;
+use super::queues::{Index, Queues};
+use super::repeats::Faults;
 use super::report::{Finding, Report};
 use crate::ledger::{Event, EventKind, Flaw, SessionId, SessionInfo, Time, Trace, Watcher};
-
-/// A consumer's place in the order of creation.
-type Index = usize;
-/// The broker, where it is known, and the name.
-type QueueKey = (Option<String>, String);
 
 #[derive(Default)]
 struct SessionAudit {
@@ -26,12 +23,6 @@ struct SessionAudit {
     consumers: FxHashMap<i64, Index>,
     open: BTreeSet<Index>,
     requests: Requests,
-}
-
-#[derive(Default)]
-struct QueueAudit {
-    open: BTreeSet<Index>,
-    last_check: Option<Time>,
 }
 
 /// What a finding is about, other than a consumer.
@@ -47,7 +38,7 @@ pub struct Auditor {
     options: Options,
     consumers: Vec<ConsumerAudit>,
     sessions: FxHashMap<SessionId, SessionAudit>,
-    queues: FxHashMap<QueueKey, QueueAudit>,
+    queues: Queues,
     /// With the session in which each was first seen.
     other_faults: BTreeMap<Subject, (Option<SessionId>, Faults)>,
     missed_start: bool,
@@ -91,6 +82,7 @@ impl Auditor {
     #[inline]
     pub fn observe(&mut self, event: &Event) {
         self.latest = self.latest.max(event.time);
+        self.queues.review(&mut self.consumers, event.time, &self.options);
         if !event.kind.is_about_consumer() {
             return self.observe_session(event);
         }
@@ -126,7 +118,7 @@ impl Auditor {
                 faults.raise(at, fault);
             }
         }
-        for (index, at, fault) in self.queues.values().flat_map(|queue| hogs(&self.consumers, queue, now, |_| true)) {
+        for (index, at, fault) in self.queues.hogs(&self.consumers, now, |_| true) {
             faults[index].raise(at, fault);
         }
         let mut other_faults = self.other_faults.clone();
@@ -207,36 +199,18 @@ impl Auditor {
         session.consumers.insert(event.consumer_id, index);
         session.open.insert(index);
         let consumer = ConsumerAudit::new(event, session.peers.clone(), session.stopped, &self.options);
-        if let Some(key) = queue_key(&consumer) {
-            self.queues.entry(key).or_default().open.insert(index);
-        }
+        self.queues.join(index, &consumer);
         self.consumers.push(consumer);
         index
     }
 
     #[cold]
     fn close(&mut self, index: Index, now: Time) {
-        if !self.consumers[index].open {
+        let consumer = &mut self.consumers[index];
+        if !consumer.open {
             return;
         }
-        if let Some(key) = queue_key(&self.consumers[index])
-            && let Some(queue) = self.queues.get_mut(&key)
-        {
-            // Tests close their consumers before the audit, so hogging that has lasted is noted on the way out.
-            let is_overdue = |since| self.options.is_overdue(since, now);
-            if is_overdue(self.consumers[index].last_active()) && queue.last_check.is_none_or(is_overdue) {
-                queue.last_check = Some(now);
-                for (hog, at, fault) in hogs(&self.consumers, queue, now, |consumer| is_overdue(consumer.last_active()))
-                {
-                    self.consumers[hog].faults.raise(at, fault);
-                }
-            }
-            queue.open.remove(&index);
-            if queue.open.is_empty() {
-                self.queues.remove(&key);
-            }
-        }
-        let consumer = &mut self.consumers[index];
+        self.queues.leave(index, consumer);
         consumer.close(now, &self.options);
         if let Some(session) = self.sessions.get_mut(&consumer.session) {
             session.open.remove(&index);
@@ -254,23 +228,4 @@ impl Auditor {
             }
         }
     }
-}
-
-fn queue_key(consumer: &ConsumerAudit) -> Option<QueueKey> {
-    Some((consumer.peers.as_ref().map(|peers| peers.broker.clone()), consumer.info.as_ref()?.queue.clone()))
-}
-
-/// Of the consumers on a queue that pass `counts`, those that hold a backlog while others idle.
-fn hogs(
-    consumers: &[ConsumerAudit],
-    queue: &QueueAudit,
-    now: Time,
-    counts: impl Fn(&ConsumerAudit) -> bool,
-) -> Vec<(Index, At, Fault)> {
-    let members =
-        || queue.open.iter().map(|index| (*index, &consumers[*index])).filter(|(_, consumer)| counts(consumer));
-    let idle = members().filter(|(_, consumer)| consumer.is_idle()).count();
-    let hogging =
-        |(index, consumer): (Index, &ConsumerAudit)| consumer.hogging(idle, now).map(|(at, fault)| (index, at, fault));
-    members().filter(|_| idle > 0).filter_map(hogging).collect()
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::at::At;
-use super::fault::{Fault, Faults};
+use super::fault::Fault;
 use super::options::Options;
 use super::ordering::BestOrdering;
 use super::polling::Polling;
 use super::refunds::Refunds;
+use super::repeats::Faults;
 use super::report::{ConsumerSummary, State};
 use crate::ledger::{Balance, ConsumerInfo, Event, EventKind, SessionId, SessionInfo, Time};
 use crate::wire::DeliveryKind;
@@ -30,8 +31,10 @@ pub(super) struct ConsumerAudit {
     ordering: BestOrdering,
     refunds: Refunds,
     polling: Polling,
-    /// The last delivery, credit or acknowledgement.
-    active: At,
+    /// Before the first, its creation.
+    last_delivery: At,
+    /// When it last acknowledged or refunded.
+    last_progress: Time,
     out_of_credit: Option<At>,
     /// The longest time without credit from which it has come back, in seconds.
     longest_wait: f64,
@@ -65,7 +68,8 @@ impl ConsumerAudit {
             ordering: BestOrdering::default(),
             refunds,
             polling: Polling::new(options),
-            active: At::of(event),
+            last_delivery: At::of(event),
+            last_progress: Time::NONE,
             out_of_credit: None,
             longest_wait: 0.0,
             last_credit: None,
@@ -84,7 +88,7 @@ impl ConsumerAudit {
             EventKind::Delivery { kind, size, id, .. } => self.deliver(at, kind, size, id),
             EventKind::Acknowledge { message_id, individual } => {
                 self.refunds.holdings.acknowledge(message_id, individual);
-                self.active = at;
+                self.last_progress = at.time;
             }
             EventKind::Expire { message_id } => self.refunds.holdings.expire(message_id),
             EventKind::Grant { .. } | EventKind::Reset | EventKind::Disable => self.credit(at, &event.kind, options),
@@ -95,7 +99,7 @@ impl ConsumerAudit {
             EventKind::ForceDelivery { .. } => {
                 self.ordering.force_delivery();
                 self.polling.ask();
-                self.refunds.poll(at.time, options);
+                self.refunds.poll(options.is_overdue(self.last_delivery.time, at.time));
             }
             EventKind::Address { ref address } => self.address = Some(address.clone()),
             _ => return,
@@ -149,26 +153,24 @@ impl ConsumerAudit {
         fault.or(never_granted).filter(|_| !options.manual_credit)
     }
 
-    /// Whether the broker would give it any message of its queue now, and it has nothing else to do.
-    pub fn is_idle(&self) -> bool {
+    /// Since when it has had nothing to do, if the broker would give it any message of its queue now.
+    pub fn idle_since(&self) -> Option<Time> {
         let takes_all = self.info.as_ref().is_some_and(|info| !info.browse_only && !info.filtered);
         let has_credit = self.balance.is_some_and(Balance::allows_delivery);
-        takes_all && has_credit && !self.stopped && self.refunds.backlog_since_poll().0 == 0
+        let is_empty = self.refunds.backlog_since_poll(1).0 == 0;
+        (takes_all && has_credit && !self.stopped && is_empty)
+            .then_some(self.last_delivery.time.max(self.last_progress))
     }
 
     /// Its hogging, given that other consumers are idle.
     pub fn hogging(&self, idle_consumers: usize, now: Time) -> Option<(At, Fault)> {
         let info = self.info.as_ref().filter(|info| !info.browse_only)?;
-        let (messages, bytes) = self.refunds.backlog_since_poll();
+        let (messages, bytes) = self.refunds.backlog_since_poll(i64::MAX);
         // With no acknowledgements to go by, only more than one batch of refunds shows a backlog.
         let is_certain = !info.pre_acknowledge || self.refunds.window().is_some_and(|window| bytes >= window / 2);
-        let seconds = now.seconds_since(self.active.time);
+        let seconds = now.seconds_since(self.last_delivery.time);
         (messages > 1 && is_certain)
-            .then_some((self.active, Fault::Hogging { messages, bytes, idle_consumers, seconds }))
-    }
-
-    pub fn last_active(&self) -> Time {
-        self.active.time
+            .then_some((self.last_delivery, Fault::Hogging { messages, bytes, idle_consumers, seconds }))
     }
 
     pub fn summary(&self) -> ConsumerSummary {
@@ -215,8 +217,8 @@ impl ConsumerAudit {
             self.polling.message();
             self.messages += 1;
         }
-        self.refunds.charge(at.time, size);
-        (self.active, self.last_size) = (at, size);
+        self.refunds.charge(size);
+        (self.last_delivery, self.last_size) = (at, size);
         if self.balance != Some(Balance::Unlimited) {
             self.charged += i64::from(size);
         }
@@ -230,7 +232,6 @@ impl ConsumerAudit {
     fn credit(&mut self, at: At, kind: &EventKind, options: &Options) {
         let Some(credits) = kind.credits() else { return };
         let is_first = self.last_credit.replace((credits, at.time)).is_none();
-        self.active = at;
         self.ordering.credit(credits);
         let window = self.refunds.window().filter(|_| !is_first && self.balance != Some(Balance::Unlimited));
         let client_fault = match kind {
@@ -240,7 +241,10 @@ impl ConsumerAudit {
                 window.map(|window| Fault::AccidentalDisable { window })
             }
             _ => {
-                self.refunded += self.refunds.grant(credits);
+                let refund = self.refunds.grant(credits);
+                if refund != 0 {
+                    (self.refunded, self.last_progress) = (self.refunded + refund, at.time);
+                }
                 let excess = self.refunds.take_excess();
                 if let Some(Balance::Metered(before)) = self.balance
                     && let (after, true) = before.overflowing_add(credits)

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::at::At;
 use crate::ledger::Flaw;
 
 /// Every code that a finding can have.
@@ -198,8 +197,8 @@ impl Fault {
                 "The consumer has been out of credit{} (balance {balance}) while it holds {} of {bytes} bytes.",
                 lasting(seconds), count(*messages, "message")),
             Self::Hogging { messages, bytes, idle_consumers, seconds } => format!(
-                "The consumer has held {} of {bytes} bytes{}, beside {} with credit on its queue.",
-                count(*messages, "message"), lasting(seconds), count(*idle_consumers as u64, "idle consumer")),
+                "The consumer held a backlog{}, at most {} of {bytes} bytes, beside {} with credit on its queue.",
+                lasting(seconds), count(*messages, "message"), count(*idle_consumers as u64, "idle consumer")),
             Self::UnknownConsumer { credits } => format!(
                 "The broker dropped a credit of {credits} for a consumer that was never created."),
             Self::ProducerWaited { address, credits, seconds } => format!(
@@ -224,50 +223,8 @@ impl Fault {
             }, text.replace(char::is_control, " ")),
         }
     }
-
-    /// Of two occurrences, whether this later one has the figures to show.
-    fn supersedes(&self, earlier: &Self) -> bool {
-        match (self, earlier) {
-            (Self::OverRefund { .. } | Self::Leak { .. }, _) => true,
-            (Self::LateRefund { seconds, .. }, Self::LateRefund { seconds: shorter, .. })
-            | (Self::ProducerWaited { seconds, .. }, Self::ProducerWaited { seconds: shorter, .. }) => {
-                seconds > shorter
-            }
-            _ => false,
-        }
-    }
 }
 
 pub(super) fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// A fault, and how often it came.
-#[derive(Debug, Clone)]
-pub(super) struct Repeated {
-    pub fault: Fault,
-    pub at: At,
-    pub count: u64,
-}
-
-/// The faults of one subject, one for each code.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Faults(pub Vec<Repeated>);
-
-impl Faults {
-    #[cold]
-    pub fn raise(&mut self, at: At, fault: Fault) {
-        let kind = fault.kind();
-        let Some(known) = self.0.iter_mut().find(|known| known.fault.kind().code == kind.code) else {
-            return self.0.push(Repeated { fault, at, count: 1 });
-        };
-        known.count += 1;
-        if fault.supersedes(&known.fault) {
-            // An over-refund stays pinned where it began, though its sums go on.
-            if !matches!(fault, Fault::OverRefund { .. }) {
-                known.at = at;
-            }
-            known.fault = fault;
-        }
-    }
 }

@@ -13,7 +13,9 @@ mod options;
 mod ordering;
 mod polling;
 mod producers;
+mod queues;
 mod refunds;
+mod repeats;
 mod report;
 mod session_view;
 

@@ -1,9 +1,10 @@
 //! Holds a client's refunds against what it was charged.
 
 use super::at::At;
-use super::fault::{Fault, Faults};
+use super::fault::Fault;
 use super::holdings::Holdings;
 use super::options::Options;
+use super::repeats::Faults;
 use crate::ledger::Time;
 
 /// After a reconnect, the Java client may still send refunds that it had queued for the old consumer.
@@ -27,7 +28,6 @@ pub(super) struct Refunds {
     charged_at_poll: i64,
     /// The same, for a poll so long after the last frame that none can have been under way.
     charged_at_idle_poll: i64,
-    last_charge: Option<Time>,
     /// The excess that a stock client may have, or that has been reported.
     excused: i64,
     marker_bytes: i64,
@@ -85,14 +85,13 @@ impl Refunds {
     }
 
     #[inline]
-    pub fn charge(&mut self, time: Time, size: u32) {
+    pub fn charge(&mut self, size: u32) {
         self.charged += i64::from(size);
-        self.last_charge = Some(time);
     }
 
-    pub fn poll(&mut self, time: Time, options: &Options) {
+    pub fn poll(&mut self, is_idle: bool) {
         self.charged_at_poll = self.charged;
-        if self.last_charge.is_some_and(|last| options.is_overdue(last, time)) {
+        if is_idle {
             self.charged_at_idle_poll = self.charged;
         }
     }
@@ -111,9 +110,9 @@ impl Refunds {
         self.holdings.backlog(self.charged - self.repaid.max(self.charged_at_idle_poll))
     }
 
-    /// The same, less those that came before the last poll.
-    pub fn backlog_since_poll(&self) -> (u64, i64) {
-        self.holdings.backlog(self.charged - self.repaid.max(self.charged_at_poll))
+    /// The same, less those that came before the last poll, and counting no more than `most_bytes`.
+    pub fn backlog_since_poll(&self, most_bytes: i64) -> (u64, i64) {
+        self.holdings.backlog(most_bytes.min(self.charged - self.repaid.max(self.charged_at_poll)))
     }
 
     /// Notes whether a whole window is owed, which no batching explains.

@@ -4,7 +4,8 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
-use super::fault::{CODES, Repeated, Severity, count};
+use super::fault::{CODES, Severity, count};
+use super::repeats::Repeated;
 use crate::ledger::{SessionId, Time};
 
 /// The text of a report shows this many consumers, those with findings first.
@@ -75,7 +76,7 @@ fn as_seconds<S: serde::Serializer>(time: &Time, out: S) -> Result<S::Ok, S::Err
 
 impl Finding {
     pub(super) fn new(
-        Repeated { fault, at, count }: Repeated,
+        Repeated { fault, at, count, .. }: Repeated,
         session: Option<SessionId>,
         consumer_id: Option<i64>,
         queue: Option<String>,

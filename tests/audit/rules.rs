@@ -204,6 +204,23 @@ fn hogging() {
 }
 
 #[test]
+fn hogging_that_has_ended_is_one_finding_for_each_spell() {
+    let spell = "open +1000 m100 m100 m100 m100 @1 open +1000 @0 w1000 a1 w1000 a2 w1000 a3 w1000 a4";
+    let once = report(spell);
+    assert_eq!((summary(&once).as_str(), once.findings[0].count), ("hogging", 1));
+    assert_eq!(once.findings[0].figures, json!({"messages": 4, "bytes": 400, "idle_consumers": 1, "seconds": 3.0}));
+    assert_eq!(report(&format!("{spell} m100 m100 w1000 a6")).findings[0].count, 2);
+    check(&[
+        ("open +1000 m100 m100 w5000 @1 open +1000 w999 @0 a2", ""),
+        ("@1 open +1000 w5000 @0 open +1000 m100 m100 w999 a2", ""),
+        ("open +1000 m100 m100 @1 open +1000 close w5000", ""),
+        ("open +1000 m100 m100 @1 open +1000 m100 w5000 a3 @0 w999 a2", ""),
+        ("open +1000 m100 m100 @1 open +1000 m100 w5000 +100 @0 w999 a2", ""),
+        ("open +1000 m100 m100 @1 open +1000 m100 w5000 +100 @0 w1000 a2", "hogging"),
+    ]);
+}
+
+#[test]
 fn unknown_consumer() {
     check(&[("+100 +100", "unknown-consumer"), ("open +100 close +100", ""), ("gap +100", "capture-gap")]);
     let finding = &report("@7 +100 +100").findings[0];
