@@ -57,7 +57,10 @@ def credits() -> None:
         show(job, 4, nanoseconds({name: ("it.receive_credits(1)", {"it": it}) for name, it in consumers.items()}))
 
     data = FlowCreditMessage(0, 1).encode() * 1_000_000
-    feeds = {name: ("it.feed(data)", {"it": it, "data": data}) for name, it in [("ours", session), ("pure Python", python_session)]}
+    feeds = {
+        name: ("it.feed(data)", {"it": it, "data": data})
+        for name, it in [("ours", session), ("pure Python", python_session)]
+    }
     show("feed of a million credit frames, per frame", 20, nanoseconds(feeds, rounds=5), per=1_000_000)
 
 

@@ -75,7 +75,8 @@ pub enum Output {
 /// Where consumers put what they emit, each with its slot.
 pub(super) struct Journal {
     pub time: Time,
-    pub outputs: Vec<(usize, Output)>,
+    pub events: Vec<(usize, Event)>,
+    pub sent: Vec<(usize, Sent)>,
 }
 
 pub(super) struct LargeDelivery {
@@ -160,16 +161,17 @@ impl<R> Consumer<R> {
         Event { consumer_id: id, balance: Some(self.balance), ..Event::of_session(time, session, kind) }
     }
 
-    #[inline]
-    pub(super) fn record(&mut self, kind: EventKind, journal: &mut Journal) {
+    /// `kind` is made once for each trace, which is cheaper than a clone.
+    #[inline(always)]
+    pub(super) fn record(&mut self, kind: impl Fn() -> EventKind, journal: &mut Journal) {
         if self.spec.forward_events {
-            journal.outputs.push((self.key.slot, Output::Event(self.event(kind.clone(), journal.time))));
+            journal.events.push((self.key.slot, self.event(kind(), journal.time)));
         }
-        self.record_privately(kind, journal);
+        self.record_privately(kind(), journal);
     }
 
     /// For what happens to the whole session, whose trace has it already.
-    #[inline]
+    #[inline(always)]
     pub(super) fn record_privately(&mut self, kind: EventKind, journal: &Journal) {
         self.trace.record(self.event(kind, journal.time));
     }
@@ -226,7 +228,8 @@ impl<R> Consumer<R> {
     }
 
     fn send(&mut self, delivery: Delivery, message_id: i64, journal: &mut Journal) {
-        self.record(EventKind::delivery(&delivery, message_id), journal);
-        journal.outputs.push((self.key.slot, Output::Sent(Sent { delivery, message_id })));
+        let kind = EventKind::delivery(&delivery, message_id);
+        self.record(|| kind.clone(), journal);
+        journal.sent.push((self.key.slot, Sent { delivery, message_id }));
     }
 }

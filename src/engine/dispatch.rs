@@ -49,7 +49,7 @@ impl<R> Queue<R> {
             None if consumer.spec.browse_only => Route::Browser,
             None => Route::Queue,
         };
-        consumer.record(EventKind::Prompt { route }, &mut self.journal);
+        consumer.record(|| EventKind::Prompt { route }, &mut self.journal);
         self.request_next_frame(key.slot);
     }
 

@@ -7,8 +7,8 @@ use super::backlog::{Backlog, PRIORITIES};
 use super::consumer::Journal;
 use super::dispatch::Executor;
 use super::rota::Rota;
-use super::{Consumer, ConsumerKey, ConsumerSpec, Error, Output, Reference};
-use crate::ledger::{ConsumerInfo, EventKind, Time};
+use super::{Consumer, ConsumerKey, ConsumerSpec, Error, Output, Reference, Sent};
+use crate::ledger::{ConsumerInfo, Event, EventKind, Time};
 use crate::wire::{Message, SimpleString, Value};
 
 /// Artemis's default `max-delivery-attempts`.
@@ -73,7 +73,7 @@ impl<R> Queue<R> {
             rota: Rota::default(),
             browsers: Vec::new(),
             executor: Executor::default(),
-            journal: Journal { time: Time::NONE, outputs: Vec::new() },
+            journal: Journal { time: Time::NONE, events: Vec::new(), sent: Vec::new() },
             uncommitted_count: 0,
             last_message_id: 0,
             has_had_expiring_message: false,
@@ -130,12 +130,23 @@ impl<R> Queue<R> {
 
     #[inline]
     pub fn has_outputs(&self) -> bool {
-        !self.journal.outputs.is_empty()
+        !(self.journal.events.is_empty() && self.journal.sent.is_empty())
     }
 
-    /// What the consumers have emitted, in order, each with its recipient.
+    /// The events that consumers forward, in order, each with its consumer's recipient.
+    pub fn drain_events(&mut self) -> impl Iterator<Item = (&R, Event)> {
+        self.journal.events.drain(..).map(|(slot, event)| (&self.consumers[slot].recipient, event))
+    }
+
+    /// The frames that consumers have sent, in wire order, each with its consumer's recipient.
+    pub fn drain_sent(&mut self) -> impl Iterator<Item = (&R, Sent)> {
+        self.journal.sent.drain(..).map(|(slot, sent)| (&self.consumers[slot].recipient, sent))
+    }
+
     pub fn drain_outputs(&mut self) -> impl Iterator<Item = (&R, Output)> {
-        self.journal.outputs.drain(..).map(|(slot, output)| (&self.consumers[slot].recipient, output))
+        let events = self.journal.events.drain(..).map(|(slot, event)| (slot, Output::Event(event)));
+        let sent = self.journal.sent.drain(..).map(|(slot, sent)| (slot, Output::Sent(sent)));
+        events.chain(sent).map(|(slot, output)| (&self.consumers[slot].recipient, output))
     }
 
     /// Takes a message, gives it its id and, if it has none, this queue's address. Returns the id.
@@ -169,7 +180,7 @@ impl<R> Queue<R> {
             filtered: false,
             recreated: false,
         };
-        consumer.record(EventKind::Open(info.into()), &mut self.journal);
+        consumer.record(|| EventKind::Open(info.clone().into()), &mut self.journal);
         let key = consumer.key.clone();
         match self.consumers.get_mut(slot) {
             Some(vacant) => *vacant = consumer,
@@ -204,14 +215,14 @@ impl<R> Queue<R> {
     pub fn receive_credits(&mut self, key: &ConsumerKey, credits: i32) -> Result<(), Error> {
         let consumer = &mut self.consumers[key.slot];
         if consumer.closed {
-            consumer.record(EventKind::DroppedCredit { credits }, &mut self.journal);
+            consumer.record(|| EventKind::DroppedCredit { credits }, &mut self.journal);
             return Ok(());
         }
         let Ok(prompts) = consumer.balance.receive(credits) else {
-            consumer.record(EventKind::FailedCredit { credits }, &mut self.journal);
+            consumer.record(|| EventKind::FailedCredit { credits }, &mut self.journal);
             return Err(Error::CreditAfterDisable { consumer_id: consumer.spec.id, credits });
         };
-        consumer.record(EventKind::credit(credits), &mut self.journal);
+        consumer.record(|| EventKind::credit(credits), &mut self.journal);
         if prompts {
             self.prompt_delivery(key);
         }
@@ -222,7 +233,7 @@ impl<R> Queue<R> {
     pub fn force_delivery(&mut self, key: &ConsumerKey, sequence: i64) {
         let consumer = &mut self.consumers[key.slot];
         if !consumer.closed {
-            consumer.record(EventKind::ForceDelivery { sequence }, &mut self.journal);
+            consumer.record(|| EventKind::ForceDelivery { sequence }, &mut self.journal);
             self.prompt_delivery(key);
             self.executor.request_marker(key.slot, sequence);
         }
@@ -258,7 +269,7 @@ impl<R> Queue<R> {
         taken: &mut Vec<Reference>,
     ) -> Result<(), Error> {
         let consumer = &mut self.consumers[key.slot];
-        consumer.record(EventKind::Acknowledge { message_id, individual }, &mut self.journal);
+        consumer.record(|| EventKind::Acknowledge { message_id, individual }, &mut self.journal);
         if consumer.spec.browse_only {
             return Ok(());
         }
@@ -292,7 +303,7 @@ impl<R> Queue<R> {
     /// Drops a message that the client found to have expired.
     pub fn expire(&mut self, key: &ConsumerKey, message_id: i64) {
         let consumer = &mut self.consumers[key.slot];
-        consumer.record(EventKind::Expire { message_id }, &mut self.journal);
+        consumer.record(|| EventKind::Expire { message_id }, &mut self.journal);
         consumer.unacknowledged.remove(message_id);
     }
 
@@ -312,7 +323,7 @@ impl<R> Queue<R> {
             return;
         }
         (consumer.closed, consumer.started) = (true, false);
-        consumer.record(EventKind::Close, &mut self.journal);
+        consumer.record(|| EventKind::Close, &mut self.journal);
         if consumer.browser.take().is_some() {
             self.browsers.retain(|&slot| slot != key.slot);
         } else {

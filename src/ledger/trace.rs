@@ -34,7 +34,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, event: &Event) {
         self.events += 1;
         match event.kind {
@@ -93,17 +93,31 @@ impl Trace {
         Self { capacity: events.len(), ring: events, oldest: 0, totals, until: Time::NONE, watcher: None }
     }
 
-    #[inline]
+    // Inlined so that the event is built in its slot: this is most of what a credit costs.
+    #[inline(always)]
     pub fn record(&mut self, event: Event) {
         self.totals.count(&event);
+        if self.ring.len() < self.capacity || self.capacity == 0 || self.watcher.is_some() {
+            return self.record_slowly(event);
+        }
+        self.overwrite_oldest(event);
+    }
+
+    #[inline(always)]
+    fn overwrite_oldest(&mut self, event: Event) {
+        self.ring[self.oldest] = event;
+        self.oldest = if self.oldest + 1 == self.capacity { 0 } else { self.oldest + 1 };
+    }
+
+    #[inline(never)]
+    fn record_slowly(&mut self, event: Event) {
         if let Some(watcher) = &mut self.watcher {
             watcher.observe(&event);
         }
         if self.ring.len() < self.capacity {
             self.ring.push(event);
-        } else if let Some(slot) = self.ring.get_mut(self.oldest) {
-            *slot = event;
-            self.oldest = if self.oldest + 1 == self.capacity { 0 } else { self.oldest + 1 };
+        } else if self.capacity > 0 {
+            self.overwrite_oldest(event);
         }
     }
 

@@ -15,15 +15,15 @@ pub type Waker = Box<dyn Fn() + Send + Sync>;
 #[derive(Default)]
 struct Lane {
     sent: Vec<Sent>,
-    /// Each delivery's place in the session's wire order.
-    places: Vec<u64>,
+    /// For each unbroken run of this lane's deliveries: its place in the session's wire order, and its length.
+    runs: Vec<(u64, usize)>,
 }
 
 #[derive(Default)]
 struct Contents {
     /// A lane for each consumer that has something, so that taking one's deliveries does not touch the others'.
     lanes: FxHashMap<u64, Lane>,
-    next_place: u64,
+    last_place: u64,
     next_lane: u64,
     packets: Vec<Packet>,
 }
@@ -41,9 +41,15 @@ impl Contents {
         if let Some(lane) = lane.or_else(only_lane) {
             return self.lanes.remove(&lane).map_or_else(Vec::new, |lane| lane.sent);
         }
-        let mut all: Vec<_> = self.lanes.drain().flat_map(|(_, lane)| lane.places.into_iter().zip(lane.sent)).collect();
-        all.sort_by_key(|(place, _)| *place);
-        all.into_iter().map(|(_, sent)| sent).collect()
+        let (mut lanes, mut runs) = (Vec::new(), Vec::new());
+        for (_, lane) in self.lanes.drain() {
+            runs.extend(lane.runs.into_iter().map(|(place, len)| (place, lanes.len(), len)));
+            lanes.push(lane.sent.into_iter());
+        }
+        runs.sort();
+        let mut all = Vec::with_capacity(lanes.iter().map(ExactSizeIterator::len).sum());
+        runs.into_iter().for_each(|(_, lane, len)| all.extend(lanes[lane].by_ref().take(len)));
+        all
     }
 }
 
@@ -75,12 +81,17 @@ impl Outbox {
 
     pub fn push(&self, lane: u64, deliveries: impl IntoIterator<Item = Sent>) {
         let mut guard = self.contents.lock();
-        let Contents { lanes, next_place, .. } = &mut *guard;
+        let Contents { lanes, last_place, .. } = &mut *guard;
         let lane = lanes.entry(lane).or_default();
-        for sent in deliveries {
-            lane.sent.push(sent);
-            lane.places.push(*next_place);
-            *next_place += 1;
+        let before = lane.sent.len();
+        lane.sent.extend(deliveries);
+        let added = lane.sent.len() - before;
+        match lane.runs.last_mut() {
+            Some((place, len)) if place == last_place => *len += added,
+            _ => {
+                *last_place += 1;
+                lane.runs.push((*last_place, added));
+            }
         }
         drop(guard);
         self.wake();

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::consumer::Recipient;
 use super::post_office::SharedGate;
-use super::session::Outlet;
-use super::wall_clock;
-use crate::engine::{self, Error, Output, Pressure};
+use super::{SharedTrace, wall_clock};
+use crate::engine::{self, Error, Pressure};
+use crate::ledger::Trace;
 use crate::wire::{Message, SimpleString};
 
 pub(super) type State = engine::Queue<Recipient>;
@@ -80,8 +80,10 @@ impl Queue {
             state.set_event_time(wall_clock());
         }
         let outcome = act(&mut state);
-        if state.pending_count() > 0 || state.has_outputs() {
+        if state.pending_count() > 0 {
             self.catch_up(&mut state);
+        } else if state.has_outputs() {
+            pass_on(&mut state);
         }
         outcome
     }
@@ -143,21 +145,18 @@ impl Queue {
 
 /// Moves the queue's outputs to their sessions, taking each lock once for a run of outputs that need it.
 fn pass_on(state: &mut State) {
-    let mut outputs = state.drain_outputs().peekable();
-    let mut deliveries = Vec::new();
-    while let Some(&(recipient, _)) = outputs.peek() {
-        let Outlet { outbox, trace, .. } = &*recipient.outlet;
-        let mut trace = trace.as_ref().map(|trace| trace.lock());
-        while let Some((_, output)) = outputs.next_if(|(next, _)| std::ptr::eq(*next, recipient)) {
-            match (output, &mut trace) {
-                (Output::Sent(sent), _) => deliveries.push(sent),
-                (Output::Event(event), Some(trace)) => trace.record(event),
-                (Output::Event(_), None) => {}
-            }
-        }
-        drop(trace);
-        if !deliveries.is_empty() {
-            outbox.push(recipient.lane, deliveries.drain(..));
+    let mut locked: Option<(&SharedTrace, MutexGuard<'_, Trace>)> = None;
+    for (recipient, event) in state.drain_events() {
+        let Some(trace) = &recipient.outlet.trace else { continue };
+        locked.take_if(|(other, _)| !std::ptr::eq(*other, trace));
+        locked.get_or_insert_with(|| (trace, trace.lock())).1.record(event);
+    }
+    drop(locked);
+    if state.has_outputs() {
+        let mut sent = state.drain_sent().peekable();
+        while let Some(&(recipient, _)) = sent.peek() {
+            let run = std::iter::from_fn(|| sent.next_if(|(next, _)| std::ptr::eq(*next, recipient)));
+            recipient.outlet.outbox.push(recipient.lane, run.map(|(_, sent)| sent));
         }
     }
 }

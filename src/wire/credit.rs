@@ -2,7 +2,7 @@
 
 use bytes::{Buf, BufMut};
 
-use super::{DecodeError, Payload, Reader, kind};
+use super::{DecodeError, HEADER_SIZE, Payload, Reader, kind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct FlowCredit {
@@ -32,12 +32,17 @@ impl FlowCredit {
     /// The length and the type.
     const PREFIX: [u8; 5] = [0, 0, 0, 21, Self::KIND as u8];
 
-    /// The packet and its channel, if these bytes are a flow-credit frame with nothing trailing. Allocates nothing.
+    /// Whether these bytes are a flow-credit frame with nothing trailing.
     #[inline]
-    pub fn from_plain_frame(frame: &[u8; Self::FRAME_SIZE]) -> Option<(Self, i64)> {
-        let mut fields = frame.strip_prefix(&Self::PREFIX)?;
-        let channel = fields.get_i64();
-        Some((Self { consumer_id: fields.get_i64(), credits: fields.get_i32() }, channel))
+    pub fn is_plain_frame(frame: &[u8; Self::FRAME_SIZE]) -> bool {
+        frame.starts_with(&Self::PREFIX)
+    }
+
+    /// The packet in such a frame. Allocates nothing.
+    #[inline]
+    pub fn from_plain_frame(frame: &[u8; Self::FRAME_SIZE]) -> Self {
+        let mut fields = &frame[HEADER_SIZE..];
+        Self { consumer_id: fields.get_i64(), credits: fields.get_i32() }
     }
 
     /// The frame, without allocating.

@@ -75,7 +75,7 @@ impl FrameDecoder {
         }
         let before = credits.len();
         let frames = self.buffer.as_chunks().0.iter();
-        credits.extend(frames.map_while(FlowCredit::from_plain_frame).map(|(credit, _channel)| credit));
+        credits.extend(frames.take_while(|frame| FlowCredit::is_plain_frame(frame)).map(FlowCredit::from_plain_frame));
         self.skip((credits.len() - before) * FlowCredit::FRAME_SIZE);
     }
 

@@ -78,7 +78,12 @@ impl Frame {
     }
 
     pub fn channel(&self) -> i64 {
-        bytes::Buf::get_i64(&mut &self.0[LENGTH_SIZE + 1..])
+        Self::channel_of(&self.0)
+    }
+
+    /// The channel in bytes that start with a whole header.
+    pub fn channel_of(frame: &[u8]) -> i64 {
+        bytes::Buf::get_i64(&mut &frame[LENGTH_SIZE + 1..])
     }
 
     /// The same frame, byte for byte, on another channel.

@@ -122,7 +122,7 @@ impl RemoteSession {
     ///
     /// A typed send gets the closing fields that the connection's wire version needs.
     fn handle_packet<'py>(&self, packet: &Bound<'py, Packet>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let frame = self.0.frame_for(packet.get().value()).unwrap_or_else(|| packet.get().frame());
+        let frame = self.0.frame_for(&packet.get().value()).unwrap_or_else(|| packet.get().frame());
         let reply = blocking(packet.py(), |interrupt| self.0.handle_frame(&frame, interrupt))?;
         reply.map(|reply| packets::from_frame(&reply, packet.py())).transpose()
     }

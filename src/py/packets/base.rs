@@ -9,43 +9,61 @@ use pyo3::types::{PyBytes, PyType};
 use super::raw::RawPacket;
 use crate::py::convert::{hash_of, repr_from_attributes};
 use crate::py::{arg, notebook};
-use crate::wire::{self, DEFAULT_MAX_FRAME_SIZE, DecodeError, Frame, Raw, kind};
+use crate::wire::{self, DEFAULT_MAX_FRAME_SIZE, DecodeError, FlowCredit, Frame, Raw, kind};
 
 /// The base of every packet class. Packets are immutable, and equal when their class, fields and channel are.
 ///
 /// A decoded packet encodes back to the bytes that it came from. Bytes after its last field are kept for that alone:
 /// equality, hash and repr ignore them.
 #[pyclass(module = "artemis_flow.packets", frozen, subclass)]
-pub struct Packet {
-    pub(super) channel: i64,
-    pub(super) value: wire::Packet,
-    pub(super) original: Option<Frame>,
+pub struct Packet(Content);
+
+enum Content {
+    /// A flow-credit frame with nothing trailing. These come by the million, so they allocate nothing.
+    PlainCredit([u8; FlowCredit::FRAME_SIZE]),
+    Other(Box<(Frame, wire::Packet)>),
 }
 
 impl Packet {
-    #[inline]
     pub fn new(value: wire::Packet, channel: i64) -> Self {
-        Self { channel, value, original: None }
+        Self::decoded(value.to_frame(channel), value)
     }
 
     pub fn decoded(frame: Frame, value: wire::Packet) -> Self {
-        Self { channel: frame.channel(), value, original: Some(frame) }
+        Self(Content::Other(Box::new((frame, value))))
+    }
+
+    #[inline]
+    pub(super) fn plain_credit(frame: [u8; FlowCredit::FRAME_SIZE]) -> Self {
+        Self(Content::PlainCredit(frame))
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self) -> &[u8] {
+        match &self.0 {
+            Content::PlainCredit(frame) => frame,
+            Content::Other(other) => other.0.bytes(),
+        }
     }
 
     pub fn frame(&self) -> Frame {
-        self.original.clone().unwrap_or_else(|| self.value.to_frame(self.channel))
+        match &self.0 {
+            Content::PlainCredit(_) => self.value().to_frame(self.channel_id()),
+            Content::Other(other) => other.0.clone(),
+        }
+    }
+
+    pub fn value(&self) -> Cow<'_, wire::Packet> {
+        match &self.0 {
+            Content::PlainCredit(frame) => Cow::Owned(FlowCredit::from_plain_frame(frame).into()),
+            Content::Other(other) => Cow::Borrowed(&other.1),
+        }
     }
 
     /// What a broker would make of this packet's bytes: a raw packet may hold any type, well or badly formed.
     pub fn as_received(&self) -> Result<Cow<'_, wire::Packet>, DecodeError> {
-        match self.value {
-            wire::Packet::Raw(_) => self.frame().packet().map(Cow::Owned),
-            _ => Ok(Cow::Borrowed(&self.value)),
-        }
-    }
-
-    pub fn value(&self) -> &wire::Packet {
-        &self.value
+        let value = self.value();
+        if matches!(*value, wire::Packet::Raw(_)) { self.frame().packet().map(Cow::Owned) } else { Ok(value) }
     }
 }
 
@@ -74,35 +92,35 @@ impl Packet {
 
     /// The whole frame: length, type, channel and payload.
     fn encode<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
-        PyBytes::new(py, self.frame().bytes())
+        PyBytes::new(py, self.bytes())
     }
 
     #[getter]
     pub fn channel_id(&self) -> i64 {
-        self.channel
+        Frame::channel_of(self.bytes())
     }
 
     /// The type's number, from -128 to 127.
     #[getter]
     fn packet_type(&self) -> i8 {
-        self.value.kind()
+        self.value().kind()
     }
 
     /// The type's name in Artemis, such as "SESS_FLOWTOKEN", or "UNKNOWN".
     #[getter]
     fn type_name(&self) -> &'static str {
-        kind::name(self.value.kind())
+        kind::name(self.value().kind())
     }
 
     /// The length of `encode()`.
     #[getter]
     fn size(&self) -> usize {
-        self.frame().size()
+        self.bytes().len()
     }
 
     /// Each field's name, offset and length, and whether it may be shown.
     fn _layout(&self) -> Vec<(&'static str, usize, usize, bool)> {
-        let secret = kind::holds_password(self.value.kind());
+        let secret = kind::holds_password(self.value().kind());
         let spans = self.frame().layout().into_iter();
         spans.map(|span| (span.name, span.offset, span.len, !secret || span.offset < wire::HEADER_SIZE)).collect()
     }
@@ -112,21 +130,22 @@ impl Packet {
     }
 
     fn __eq__(&self, other: &Self) -> bool {
-        (self.channel, &self.value) == (other.channel, &other.value)
+        (self.channel_id(), self.value()) == (other.channel_id(), other.value())
     }
 
     fn __hash__(&self) -> u64 {
-        hash_of((self.channel, &self.value))
+        hash_of((self.channel_id(), self.value()))
     }
 
     fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
-        Ok((this.get_type().getattr("decode")?, (this.get().encode(this.py()),)))
+        let class = if this.is_instance_of::<RawPacket>() { this.get_type() } else { this.py().get_type::<Self>() };
+        Ok((class.getattr("decode")?, (this.get().encode(this.py()),)))
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
         let packet = this.get();
-        if kind::holds_password(packet.value.kind()) {
-            let (name, channel) = (packet.type_name(), packet.channel);
+        if kind::holds_password(packet.packet_type()) {
+            let (name, channel) = (packet.type_name(), packet.channel_id());
             return Ok(format!("<RawPacket {name} on channel {channel}; its payload may hold a password>"));
         }
         repr_from_attributes(this, this.getattr("__match_args__")?.extract::<Vec<String>>()?)

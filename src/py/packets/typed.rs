@@ -58,7 +58,7 @@ macro_rules! packet_classes {
 
         /// An object of the class for this packet's type.
         pub(super) fn instantiate(py: Python<'_>, packet: Packet) -> PyResult<Bound<'_, PyAny>> {
-            let value = packet.value.clone();
+            let value = packet.value().into_owned();
             let base = PyClassInitializer::from(packet);
             Ok(match value {
                 wire::Packet::FlowCredit(credit) => Bound::new(py, base.add_subclass(FlowCreditMessage(credit)))?.into_any(),
