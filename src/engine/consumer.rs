@@ -19,6 +19,8 @@ pub struct ConsumerSpec {
     pub priority: i32,
     pub pre_acknowledge: bool,
     pub started: bool,
+    /// Made by a request that wanted no reply, as the Java client's are after a reconnect. The audit allows for that.
+    pub recreated: bool,
     /// The session's `min_large_message_size`.
     pub chunk_size: NonZeroUsize,
     /// Of the consumer's own trace.
@@ -39,6 +41,7 @@ impl ConsumerSpec {
             priority: 0,
             pre_acknowledge: false,
             started: true,
+            recreated: false,
             chunk_size: Self::DEFAULT_CHUNK_SIZE,
             trace_capacity: DEFAULT_TRACE_CAPACITY,
             forward_events: true,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Error, Host, Routing, Session, check_supported};
+use super::{ConsumerSpec, Error, Host, Routing, Session, check_supported};
 use crate::ledger::EventKind;
 use crate::wire::{
     CreateConsumer, ExceptionReply, FlowCredit, Frame, Message, NullReply, Packet, Payload, QueueInfo, SendChunk,
@@ -119,7 +119,9 @@ impl<H: Host> Session<H> {
         if let Some(filter) = request.filter.as_ref().filter(|filter| !filter.to_string().trim().is_empty()) {
             return Err(Error::Unsupported(format!("selectors (the filter {filter:?})")));
         }
-        self.create_consumer(request.consumer_id, &binding.queue, request.browse_only, request.priority)?;
+        let CreateConsumer { consumer_id, browse_only, priority, requires_response, .. } = *request;
+        let spec = ConsumerSpec { browse_only, priority, recreated: !requires_response, ..ConsumerSpec::new(consumer_id) };
+        self.attach(spec, &binding.queue)?;
         Ok(request.requires_response.then(|| {
             Reply::QueueInfo(self.host.with_queue(&binding.queue, |queue| {
                 Box::new(QueueInfo {

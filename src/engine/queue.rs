@@ -172,13 +172,13 @@ impl<R> Queue<R> {
     pub fn add_consumer(&mut self, spec: ConsumerSpec, recipient: R) -> ConsumerKey {
         let slot = self.vacant_slot().unwrap_or(self.consumers.len());
         let mut consumer = Consumer::new(slot, spec, recipient);
-        let ConsumerSpec { browse_only, pre_acknowledge, .. } = spec;
+        let ConsumerSpec { browse_only, pre_acknowledge, recreated, .. } = spec;
         let info = ConsumerInfo {
             queue: self.name.to_string(),
             browse_only,
             pre_acknowledge,
             filtered: false,
-            recreated: false,
+            recreated,
         };
         consumer.record(|| EventKind::Open(info.clone().into()), &mut self.journal);
         let key = consumer.key.clone();

@@ -145,20 +145,24 @@ impl<H: Host> Session<H> {
         browse_only: bool,
         priority: i32,
     ) -> Result<Attachment<H::Queue>, Error> {
+        self.attach(ConsumerSpec { browse_only, priority, ..ConsumerSpec::new(id) }, queue)
+    }
+
+    /// Creates a consumer, with the session's own settings in place of those in `spec`.
+    pub(super) fn attach(&mut self, spec: ConsumerSpec, queue: &H::Queue) -> Result<Attachment<H::Queue>, Error> {
+        let id = spec.id;
         self.check_open()?;
         if self.consumers.contains_key(&id) {
             return Err(Error::ConsumerExists(id));
         }
         let spec = ConsumerSpec {
-            id,
             session: self.options.id,
-            browse_only,
-            priority,
             pre_acknowledge: self.options.pre_acknowledge,
             started: self.started,
             chunk_size: self.options.min_large_message_size,
             trace_capacity: self.options.trace_capacity,
             forward_events: self.options.forward_events,
+            ..spec
         };
         let key = self.host.with_queue(queue, |queue| {
             let key = queue.add_consumer(spec, self.host.new_recipient());
