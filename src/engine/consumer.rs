@@ -111,6 +111,11 @@ pub struct Consumer<R> {
     trace: Trace,
 }
 
+#[inline(always)]
+fn event_of(spec: &ConsumerSpec, balance: Balance, kind: EventKind, time: Time) -> Event {
+    Event { time, packet: 0, session: spec.session, consumer_id: spec.id, balance: Some(balance), kind }
+}
+
 impl<R> Consumer<R> {
     pub(super) fn new(slot: usize, spec: ConsumerSpec, recipient: R) -> Self {
         Self {
@@ -158,25 +163,20 @@ impl<R> Consumer<R> {
         self.balance.allows_delivery() && self.started && self.writable && self.large.is_none()
     }
 
-    #[inline]
-    fn event(&self, kind: EventKind, time: Time) -> Event {
-        let ConsumerSpec { session, id, .. } = self.spec;
-        Event { consumer_id: id, balance: Some(self.balance), ..Event::of_session(time, session, kind) }
-    }
-
-    /// `kind` is made once for each trace, which is cheaper than a clone.
+    /// `kind` is made once for each trace, in place, which is cheaper than a clone.
     #[inline(always)]
     pub(super) fn record(&mut self, kind: impl Fn() -> EventKind, journal: &mut Journal) {
         if self.spec.forward_events {
-            journal.events.push((self.key.slot, self.event(kind(), journal.time)));
+            let event = || event_of(&self.spec, self.balance, kind(), journal.time);
+            journal.events.extend(std::iter::once_with(|| (self.key.slot, event())));
         }
-        self.record_privately(kind(), journal);
+        self.record_privately(kind, journal);
     }
 
     /// For what happens to the whole session, whose trace has it already.
     #[inline(always)]
-    pub(super) fn record_privately(&mut self, kind: EventKind, journal: &Journal) {
-        self.trace.record(self.event(kind, journal.time));
+    pub(super) fn record_privately(&mut self, kind: impl Fn() -> EventKind, journal: &Journal) {
+        self.trace.record_with(|| event_of(&self.spec, self.balance, kind(), journal.time));
     }
 
     /// Sends a message, or only makes it the large message in progress.

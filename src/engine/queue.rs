@@ -133,9 +133,12 @@ impl<R> Queue<R> {
         !(self.journal.events.is_empty() && self.journal.sent.is_empty())
     }
 
-    /// The events that consumers forward, in order, each with its consumer's recipient.
-    pub fn drain_events(&mut self) -> impl Iterator<Item = (&R, Event)> {
-        self.journal.events.drain(..).map(|(slot, event)| (&self.consumers[slot].recipient, event))
+    /// Lends out the events that consumers have forwarded, a run of one consumer's at a time, and then drops them.
+    pub fn drain_events(&mut self, mut take: impl FnMut(&R, &mut [(usize, Event)])) {
+        for run in self.journal.events.chunk_by_mut(|a, b| a.0 == b.0) {
+            take(&self.consumers[run[0].0].recipient, run);
+        }
+        self.journal.events.clear();
     }
 
     /// The frames that consumers have sent, in wire order, each with its consumer's recipient.
@@ -243,7 +246,7 @@ impl<R> Queue<R> {
     pub fn set_started(&mut self, key: &ConsumerKey, started: bool) {
         let consumer = &mut self.consumers[key.slot];
         consumer.started = started || consumer.spec.browse_only;
-        consumer.record_privately(if started { EventKind::Start } else { EventKind::Stop }, &self.journal);
+        consumer.record_privately(|| if started { EventKind::Start } else { EventKind::Stop }, &self.journal);
         if started {
             self.prompt_delivery(key);
         }
@@ -311,7 +314,7 @@ impl<R> Queue<R> {
     pub fn rollback(&mut self, consumers: &[ConsumerKey], mut acknowledged: Vec<Reference>, retreat: Retreat) {
         self.uncommitted_count -= acknowledged.len();
         for key in consumers {
-            self.consumers[key.slot].record_privately(EventKind::Rollback, &self.journal);
+            self.consumers[key.slot].record_privately(|| EventKind::Rollback, &self.journal);
             self.take_back(key, retreat, &mut acknowledged);
         }
         self.restore(acknowledged);

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
 use super::consumer::Recipient;
 use super::post_office::SharedGate;
 use super::{SharedTrace, wall_clock};
 use crate::engine::{self, Error, Pressure};
-use crate::ledger::Trace;
 use crate::wire::{Message, SimpleString};
 
 pub(super) type State = engine::Queue<Recipient>;
@@ -145,13 +144,11 @@ impl Queue {
 
 /// Moves the queue's outputs to their sessions, taking each lock once for a run of outputs that need it.
 fn pass_on(state: &mut State) {
-    let mut locked: Option<(&SharedTrace, MutexGuard<'_, Trace>)> = None;
-    for (recipient, event) in state.drain_events() {
-        let Some(trace) = &recipient.outlet.trace else { continue };
-        locked.take_if(|(other, _)| !std::ptr::eq(*other, trace));
-        locked.get_or_insert_with(|| (trace, trace.lock())).1.record(event);
-    }
-    drop(locked);
+    state.drain_events(|recipient, events| {
+        if let Some(mut trace) = recipient.outlet.trace.as_ref().map(SharedTrace::lock) {
+            events.iter_mut().for_each(|(_, event)| trace.record_by_swap(event));
+        }
+    });
     if state.has_outputs() {
         let mut sent = state.drain_sent().peekable();
         while let Some(&(recipient, _)) = sent.peek() {
