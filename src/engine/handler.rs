@@ -120,7 +120,8 @@ impl<H: Host> Session<H> {
             return Err(Error::Unsupported(format!("selectors (the filter {filter:?})")));
         }
         let CreateConsumer { consumer_id, browse_only, priority, requires_response, .. } = *request;
-        let spec = ConsumerSpec { browse_only, priority, recreated: !requires_response, ..ConsumerSpec::new(consumer_id) };
+        let spec =
+            ConsumerSpec { browse_only, priority, recreated: !requires_response, ..ConsumerSpec::new(consumer_id) };
         self.attach(spec, &binding.queue)?;
         Ok(request.requires_response.then(|| {
             Reply::QueueInfo(self.host.with_queue(&binding.queue, |queue| {

@@ -176,13 +176,8 @@ impl<R> Queue<R> {
         let slot = self.vacant_slot().unwrap_or(self.consumers.len());
         let mut consumer = Consumer::new(slot, spec, recipient);
         let ConsumerSpec { browse_only, pre_acknowledge, recreated, .. } = spec;
-        let info = ConsumerInfo {
-            queue: self.name.to_string(),
-            browse_only,
-            pre_acknowledge,
-            filtered: false,
-            recreated,
-        };
+        let info =
+            ConsumerInfo { queue: self.name.to_string(), browse_only, pre_acknowledge, filtered: false, recreated };
         consumer.record(|| EventKind::Open(info.clone().into()), &mut self.journal);
         let key = consumer.key.clone();
         match self.consumers.get_mut(slot) {

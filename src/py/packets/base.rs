@@ -9,7 +9,7 @@ use pyo3::types::{PyBytes, PyType};
 use super::raw::RawPacket;
 use crate::py::convert::{hash_of, repr_from_attributes};
 use crate::py::{arg, notebook};
-use crate::wire::{self, DEFAULT_MAX_FRAME_SIZE, DecodeError, FlowCredit, Frame, Raw, kind};
+use crate::wire::{self, DEFAULT_MAX_FRAME_SIZE, DecodeError, FlowCredit, Frame, Payload, Raw, kind};
 
 /// The base of every packet class. Packets are immutable, and equal when their class, fields and channel are.
 ///
@@ -19,8 +19,11 @@ use crate::wire::{self, DEFAULT_MAX_FRAME_SIZE, DecodeError, FlowCredit, Frame, 
 pub struct Packet(Content);
 
 enum Content {
-    /// A flow-credit frame with nothing trailing. These come by the million, so they allocate nothing.
-    PlainCredit([u8; FlowCredit::FRAME_SIZE]),
+    /// A flow-credit frame with nothing trailing. These come by the million, so they are not boxed.
+    PlainCredit {
+        credit: FlowCredit,
+        channel: i64,
+    },
     Other(Box<(Frame, wire::Packet)>),
 }
 
@@ -34,28 +37,20 @@ impl Packet {
     }
 
     #[inline]
-    pub(super) fn plain_credit(frame: [u8; FlowCredit::FRAME_SIZE]) -> Self {
-        Self(Content::PlainCredit(frame))
-    }
-
-    #[inline]
-    pub(super) fn bytes(&self) -> &[u8] {
-        match &self.0 {
-            Content::PlainCredit(frame) => frame,
-            Content::Other(other) => other.0.bytes(),
-        }
+    pub(super) fn plain_credit(credit: FlowCredit, channel: i64) -> Self {
+        Self(Content::PlainCredit { credit, channel })
     }
 
     pub fn frame(&self) -> Frame {
         match &self.0 {
-            Content::PlainCredit(_) => self.value().to_frame(self.channel_id()),
+            Content::PlainCredit { credit, channel } => credit.to_frame(*channel),
             Content::Other(other) => other.0.clone(),
         }
     }
 
     pub fn value(&self) -> Cow<'_, wire::Packet> {
         match &self.0 {
-            Content::PlainCredit(frame) => Cow::Owned(FlowCredit::from_plain_frame(frame).into()),
+            Content::PlainCredit { credit, .. } => Cow::Owned((*credit).into()),
             Content::Other(other) => Cow::Borrowed(&other.1),
         }
     }
@@ -92,12 +87,15 @@ impl Packet {
 
     /// The whole frame: length, type, channel and payload.
     fn encode<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
-        PyBytes::new(py, self.bytes())
+        PyBytes::new(py, self.frame().bytes())
     }
 
     #[getter]
     pub fn channel_id(&self) -> i64 {
-        Frame::channel_of(self.bytes())
+        match &self.0 {
+            Content::PlainCredit { channel, .. } => *channel,
+            Content::Other(other) => other.0.channel(),
+        }
     }
 
     /// The type's number, from -128 to 127.
@@ -115,7 +113,7 @@ impl Packet {
     /// The length of `encode()`.
     #[getter]
     fn size(&self) -> usize {
-        self.bytes().len()
+        self.frame().size()
     }
 
     /// Each field's name, offset and length, and whether it may be shown.

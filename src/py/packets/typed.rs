@@ -58,12 +58,11 @@ macro_rules! packet_classes {
 
         /// An object of the class for this packet's type.
         pub(super) fn instantiate(py: Python<'_>, packet: Packet) -> PyResult<Bound<'_, PyAny>> {
-            let value = packet.value().into_owned();
-            let base = PyClassInitializer::from(packet);
-            Ok(match value {
-                wire::Packet::FlowCredit(credit) => Bound::new(py, base.add_subclass(FlowCreditMessage(credit)))?.into_any(),
-                wire::Packet::Raw(raw) => Bound::new(py, base.add_subclass(RawPacket(raw)))?.into_any(),
-                $(wire::Packet::$class(payload) => Bound::new(py, base.add_subclass($class(payload)))?.into_any(),)*
+            let base = PyClassInitializer::<Packet>::from;
+            Ok(match packet.value().into_owned() {
+                wire::Packet::FlowCredit(credit) => FlowCreditMessage::with_base(py, credit, packet)?.into_any(),
+                wire::Packet::Raw(raw) => Bound::new(py, base(packet).add_subclass(RawPacket(raw)))?.into_any(),
+                $(wire::Packet::$class(it) => Bound::new(py, base(packet).add_subclass($class(it)))?.into_any(),)*
             })
         }
 
