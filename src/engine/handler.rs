@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{ConsumerSpec, Error, Host, Routing, Session, check_supported};
 use crate::ledger::EventKind;
 use crate::wire::{
-    CreateConsumer, ExceptionReply, FlowCredit, Frame, Message, NullReply, Packet, Payload, QueueInfo, SendChunk,
-    Value, kind,
+    CreateConsumer, ExceptionReply, FlowCredit, Frame, MAX_BODY_SIZE, Message, NullReply, Packet, Payload, QueueInfo,
+    SendChunk, Value, kind,
 };
 
 /// The answer to a packet.
@@ -137,6 +137,9 @@ impl<H: Host> Session<H> {
 
     fn receive_chunk(&mut self, chunk: &SendChunk) -> Result<(), Error> {
         let mut incoming = self.incoming_large.take().ok_or(Error::NoLargeMessage)?;
+        if incoming.body.len() + chunk.body.len() > MAX_BODY_SIZE {
+            return Err(Error::Unsupported(format!("a large message of more than {MAX_BODY_SIZE} bytes")));
+        }
         incoming.body.extend_from_slice(&chunk.body);
         let Some(claimed_size) = chunk.body_size else {
             self.incoming_large = Some(incoming);

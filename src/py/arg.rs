@@ -13,12 +13,13 @@ use pyo3::types::{PyBytes, PyMemoryView};
 
 use super::errors::{ArgumentError, OutOfRangeError};
 use super::message::Message;
+pub use crate::wire::MAX_BODY_SIZE;
 use crate::wire::{self, SimpleString};
 
 type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
-/// The most that one body or packet payload may hold, which keeps every frame's length within 32 bits.
-pub const MAX_BODY_SIZE: usize = 1 << 30;
+/// The most copies in one send, so that a slip of the finger does not fill the memory.
+const MAX_COPIES: usize = 10_000_000;
 
 #[cold]
 pub fn wrong_type(value: Any, name: &str, expected: &str) -> PyErr {
@@ -49,21 +50,28 @@ pub fn optional<'a, 'py, T>(value: Any<'a, 'py>, get: impl FnOnce(Any<'a, 'py>) 
     if value.is_none() { Ok(None) } else { get(value).map(Some) }
 }
 
-/// Any bytes-like object as `bytes`, copied only if it is something else.
-pub fn bytes_like<'py>(value: Any<'_, 'py>, name: &str) -> PyResult<Bound<'py, PyBytes>> {
-    if let Ok(bytes) = value.cast::<PyBytes>() {
-        return Ok(bytes.clone());
-    }
-    let view = PyMemoryView::from(value).map_err(|_| wrong_type(value, name, "bytes, bytearray or memoryview"))?;
-    Ok(view.call_method0("tobytes")?.cast_into()?)
+fn view_of<'py>(value: Any<'_, 'py>, name: &str) -> PyResult<Bound<'py, PyMemoryView>> {
+    PyMemoryView::from(value).map_err(|_| wrong_type(value, name, "bytes, bytearray or memoryview"))
 }
 
-pub fn owned_bytes(value: Any, name: &str) -> PyResult<Bytes> {
-    let bytes = bytes_like(value, name)?;
-    match bytes.as_bytes() {
-        bytes if bytes.len() <= MAX_BODY_SIZE => Ok(Bytes::copy_from_slice(bytes)),
-        bytes => Err(ArgumentError::new_err(format!("{name} has {} bytes; the limit is {MAX_BODY_SIZE}", bytes.len()))),
+/// Any bytes-like object as `bytes`, copied only if it is something else.
+pub fn bytes_like<'py>(value: Any<'_, 'py>, name: &str) -> PyResult<Bound<'py, PyBytes>> {
+    match value.cast::<PyBytes>() {
+        Ok(bytes) => Ok(bytes.clone()),
+        Err(_) => Ok(view_of(value, name)?.call_method0("tobytes")?.cast_into()?),
     }
+}
+
+/// A copy of a body or a payload. One that is too long is refused before it is copied.
+pub fn owned_bytes(value: Any, name: &str) -> PyResult<Bytes> {
+    let size = match value.cast::<PyBytes>() {
+        Ok(bytes) => bytes.as_bytes().len(),
+        Err(_) => view_of(value, name)?.getattr("nbytes")?.extract()?,
+    };
+    if size > MAX_BODY_SIZE {
+        return Err(ArgumentError::new_err(format!("{name} has {size} bytes; the limit is {MAX_BODY_SIZE}")));
+    }
+    Ok(Bytes::copy_from_slice(bytes_like(value, name)?.as_bytes()))
 }
 
 pub fn string(value: Any, name: &str) -> PyResult<String> {
@@ -104,6 +112,7 @@ arguments! {
         |value, name| integer(value, name, i64::MIN..=i64::MAX);
     credits, priority, delivery_count, code: i32 = |value, name| integer(value, name, i32::MIN..=i32::MAX);
     packet_type, message_type: i8 = |value, name| integer(value, name, i8::MIN..=i8::MAX);
+    copies: usize = |value, _| integer(value, "count", 0..=MAX_COPIES);
     count, trace_capacity, max_frame_size: usize = |value, name| integer(value, name, 0..=i32::MAX as usize);
     limit, last: Option<usize> = |value, name| optional(value, |value| integer(value, name, 0..=i64::MAX as usize));
     correlation_id, total_size: Option<i64> =

@@ -75,10 +75,10 @@ impl Message {
             large,
         };
         match message.headers_size() {
-            size if size <= arg::MAX_BODY_SIZE / 2 => Ok(Self(message.into())),
+            size if size <= wire::MAX_BODY_SIZE / 2 => Ok(Self(message.into())),
             size => Err(ArgumentError::new_err(format!(
                 "the address and properties take {size} bytes; the limit is {}",
-                arg::MAX_BODY_SIZE / 2
+                wire::MAX_BODY_SIZE / 2
             ))),
         }
     }

@@ -2,7 +2,7 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyMapping, PyString};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyMapping, PyMemoryView, PyString};
 
 use super::arg;
 use super::convert::ToPython;
@@ -47,7 +47,7 @@ fn value_from_python(value: &Bound<'_, PyAny>, name: &str) -> PyResult<Value> {
         Value::Char(unit.map_err(|_| ArgumentError::new_err(format!("{name} is a Char, and must be one UTF-16 unit")))?)
     } else if value.is_instance_of::<PyString>() {
         Value::String(arg::simple_string(value, name)?)
-    } else if arg::bytes_like(value, name).is_ok() {
+    } else if PyMemoryView::from(value).is_ok() {
         Value::Bytes(arg::owned_bytes(value, name)?)
     } else {
         return Err(arg::wrong_type(value, name, "None, bool, int, float, str or bytes"));

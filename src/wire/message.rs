@@ -4,6 +4,9 @@ use bytes::{BufMut, Bytes};
 
 use super::{DecodeError, HEADER_SIZE, Problem, Properties, Reader, SimpleString, Value, Writer};
 
+/// The most that one body may hold, which keeps every frame's length within 32 bits.
+pub const MAX_BODY_SIZE: usize = 1 << 30;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Message {
     pub body: Bytes,

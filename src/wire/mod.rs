@@ -28,7 +28,7 @@ pub use decoder::{DEFAULT_MAX_FRAME_SIZE, FrameDecoder, HANDSHAKE};
 pub use delivery::{DeliverChunk, DeliverLarge, DeliverMessage, Delivery, DeliveryKind};
 pub use error::{DecodeError, Problem};
 pub use frame::{Frame, HEADER_SIZE, Payload};
-pub use message::Message;
+pub use message::{MAX_BODY_SIZE, Message};
 pub use packet::{Packet, Raw};
 pub use producer::{
     ProducerCredits, ProducerCreditsFail, ProducerCreditsRequest, SendChunk, SendLarge, SendMessage, SendTail,

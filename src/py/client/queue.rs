@@ -35,7 +35,7 @@ impl RemoteQueue {
         &self,
         py: Python<'_>,
         #[pyo3(from_py_with = arg::message_or_body)] message: Message,
-        #[pyo3(from_py_with = arg::count)] count: usize,
+        #[pyo3(from_py_with = arg::copies)] count: usize,
     ) -> PyResult<()> {
         blocking(py, |interrupt| self.0.session.send(&self.0.name, message, count, false, interrupt))
     }

@@ -103,7 +103,7 @@ impl RemoteSession {
         py: Python<'_>,
         queue: &RemoteQueue,
         #[pyo3(from_py_with = arg::message_or_body)] message: Message,
-        #[pyo3(from_py_with = arg::count)] count: usize,
+        #[pyo3(from_py_with = arg::copies)] count: usize,
     ) -> PyResult<()> {
         blocking(py, |interrupt| self.0.send(&queue.0.name, message, count, true, interrupt))
     }

@@ -38,7 +38,7 @@ impl Queue {
         &self,
         py: Python<'_>,
         #[pyo3(from_py_with = arg::message_or_body)] message: Message,
-        #[pyo3(from_py_with = arg::count)] count: usize,
+        #[pyo3(from_py_with = arg::copies)] count: usize,
     ) -> PyResult<()> {
         repeat(py, count, || self.0.send(message.clone()).map(drop))
     }

@@ -109,7 +109,7 @@ impl ServerSession {
         py: Python<'_>,
         queue: &Queue,
         #[pyo3(from_py_with = arg::message_or_body)] message: Message,
-        #[pyo3(from_py_with = arg::count)] count: usize,
+        #[pyo3(from_py_with = arg::copies)] count: usize,
     ) -> PyResult<()> {
         wait::repeat(py, count, || self.session.send(&queue.0, message.clone()))
     }
