@@ -1,0 +1,85 @@
+//! The engine against the recordings of real brokers, with no Python, so that `cargo mutants` can use them.
+
+use std::num::NonZeroUsize;
+
+use artemis_flow::engine::{Routing, SessionOptions};
+use artemis_flow::sync::{Consumer, PostOffice, Queue, Session};
+use artemis_flow::wire::{CloseConsumer, CreateConsumer, FlowCredit, ForceDelivery, Message, Packet, Rollback};
+use artemis_flow::wire::{SendMessage, SendTail, Start, Stop};
+use serde_json::{Value, json};
+
+fn play(scenario: &Value) {
+    let chunk_size = NonZeroUsize::new(scenario["min_large_message_size"].as_u64().unwrap() as usize).unwrap();
+    let options = SessionOptions { min_large_message_size: chunk_size, ..SessionOptions::default() };
+    let session = Session::new(PostOffice::default(), options, None);
+    let name = scenario["queue"].as_str().unwrap().into();
+    let queue = session.post_office().create_queue(&name, &name, Routing::Anycast).unwrap();
+    for step in scenario["steps"].as_array().unwrap() {
+        let number = |field: &str| step[field].as_i64().unwrap_or(0);
+        let consumer_id = number("id");
+        let message = Message { priority: number("priority") as i8, ..Message::new(vec![0; number("size") as usize]) };
+        let handle = |packet: Packet| drop(session.handle(&packet).unwrap());
+        match step["do"].as_str().unwrap() {
+            "send" if step["large"] == true => drop(queue.send(Message { large: true, ..message })),
+            "send" => {
+                let message = Message { address: Some(name.clone()), ..message }.into();
+                handle(SendMessage { message, tail: SendTail::for_version(130, false) }.into());
+            }
+            "create_consumer" => {
+                let (queue, browse_only, priority) =
+                    (name.clone(), step["browse_only"] == true, number("priority") as i32);
+                handle(
+                    CreateConsumer { consumer_id, queue, filter: None, browse_only, requires_response: true, priority }
+                        .into(),
+                );
+            }
+            "credit" => handle(FlowCredit { consumer_id, credits: number("credits") as i32 }.into()),
+            "force_delivery" => handle(ForceDelivery { consumer_id, sequence: number("sequence") }.into()),
+            "close_consumer" => handle(CloseConsumer { consumer_id }.into()),
+            "start" => handle(Start {}.into()),
+            "stop" => handle(Stop {}.into()),
+            "rollback" => handle(Rollback { last_as_delivered: false }.into()),
+            other => panic!("no such step: {other}"),
+        }
+        let sent = session.outbox().take(None).into_iter().map(|sent| sent.delivery);
+        let shapes: Value = sent.map(|frame| json!([frame.consumer_id(), frame.kind(), frame.size()])).collect();
+        assert_eq!(shapes, step["delivered"], "{}: {step}", scenario["name"]);
+    }
+}
+
+#[test]
+fn every_recorded_scenario_plays_step_for_step() {
+    include_str!("data/scenarios.jsonl").lines().for_each(|line| play(&serde_json::from_str(line).unwrap()));
+}
+
+fn delivery_counts(consumer: &Consumer) -> Vec<i32> {
+    let count = |packet| if let Packet::DeliverMessage(packet) = packet { packet.delivery_count } else { -1 };
+    consumer.take_deliveries().into_iter().map(|sent| count(sent.delivery.into())).collect()
+}
+
+#[test]
+fn a_browser_shows_the_live_delivery_count_of_the_message_that_it_holds_and_of_no_other() {
+    let queue = Queue::new("q".into());
+    let open = |browse_only| Consumer::alone(0, &queue, browse_only, 0, SessionOptions::default()).unwrap();
+    let (browser, consumer) = (open(true), open(false));
+    (0..2).for_each(|_| drop(queue.send(Message::default())));
+    browser.prompt_delivery();
+    consumer.receive_credits(1).unwrap();
+    browser.receive_credits(1).unwrap();
+    assert_eq!((delivery_counts(&consumer), delivery_counts(&browser)), (vec![1], vec![1]));
+
+    // The browser now holds the second message, while the first is delivered a second time.
+    assert!(consumer.acknowledge(-1, false).is_err());
+    consumer.receive_credits(65).unwrap();
+    browser.receive_credits(65).unwrap();
+    assert_eq!((delivery_counts(&consumer), delivery_counts(&browser)), (vec![2], vec![0]));
+}
+
+#[test]
+fn an_expired_message_is_dropped_even_when_nobody_has_credit() {
+    let queue = Queue::new("q".into());
+    let consumer = Consumer::alone(0, &queue, false, 0, SessionOptions::default()).unwrap();
+    queue.set_fixed_time(Some(10));
+    [10, 11].into_iter().for_each(|expiration| drop(queue.send(Message { expiration, ..Message::default() })));
+    assert_eq!((queue.read(|queue| queue.message_count()), consumer.balance().bytes()), (1, Some(0)));
+}
