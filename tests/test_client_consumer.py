@@ -177,6 +177,16 @@ def test_a_chunk_that_comes_after_its_rollback_is_refunded():
     assert (client.take_credits(), client.buffered_bytes) == ([36], 0)
 
 
+def test_a_rollback_drops_a_large_message_that_was_being_read():
+    client = ClientConsumer()
+    client.deliver(DeliverLarge(0, Message(), 10))
+    assert client.receive() is None
+    client.deliver(DeliverChunk(0, bytes(10), False))
+    client.deliver(DeliverLarge(0, Message(), 10))
+    client.rollback()
+    assert (client.receive(), client.buffered_bytes) == (None, 0)
+
+
 def test_a_listener_that_raises_loses_no_later_message():
     client, _, _ = paired(0, b"0", b"1", b"2")
     handled = []

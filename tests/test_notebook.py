@@ -109,6 +109,9 @@ def test_a_finding_is_pinned_at_its_time():
     [pin] = [text for text in trace.plot().texts if text.get_text().startswith("credit-leak")]
     assert pin.xy[0] == pytest.approx(finding.time - trace.events[0].time, abs=1e-5)
     assert not trace.plot(findings=False).texts
+    assert not trace.plot(end=1).texts
+    [pin] = trace.plot(by_event=True).texts
+    assert trace.events[pin.xy[0] - 1].time == finding.time
 
 
 def test_a_finding_without_a_time_is_pinned_at_its_event():
@@ -137,6 +140,15 @@ def test_a_plot_can_be_narrowed():
 @pytest.mark.parametrize("name", ["unbounded-2.56.0", "reconnect-2.56.0", "window-zero-polling-2.56.0"])
 def test_captures_plot(name):
     assert len(line(Trace.load(DATA / "captures" / f"{name}.pcap").plot()).get_xdata()) > 1
+
+
+def test_an_unknown_balance_is_dashed_and_never_called_dry():
+    capture = (DATA / "captures" / "small-window-2.56.0.pcap").read_bytes()
+    offset = 24
+    while offset < len(capture) * 0.7:
+        offset += 16 + int.from_bytes(capture[offset + 8 : offset + 12], "little")
+    ax = Trace.load(io.BytesIO(capture[:24] + capture[offset:])).plot()
+    assert ("change only" in line(ax).get_label(), spells(ax)) == (True, [])
 
 
 def test_an_empty_trace_shows():

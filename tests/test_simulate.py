@@ -99,7 +99,7 @@ def test_every_workload_drains_and_audits_clean(window):
             min_large_message_size=1000,
             trace_capacity=capacity,
         )
-        assert sum(consumer.messages for consumer in result.consumers) == result.trace.totals.acknowledgements == 90
+        assert sum(consumer.messages for consumer in result.consumers) == 90
         audit(result.trace).assert_clean()
 
 

@@ -1,4 +1,4 @@
-//! A simulated application: a thread that receives, reads, processes and acknowledges, one message at a time.
+//! A simulated application: a thread that receives, reads and processes one message at a time.
 
 use fastrand::Rng;
 

@@ -78,7 +78,9 @@ struct Account {
 impl Account {
     #[inline]
     fn grant(&mut self, credits: Option<i32>) {
-        self.requests.extend(credits.map(Request::Credit));
+        if let Some(credits) = credits {
+            self.requests.push(Request::Credit(credits));
+        }
     }
 
     #[inline]
@@ -135,7 +137,7 @@ impl Client {
     }
 
     /// Takes a frame from the wire.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&mut self, delivery: Delivery) {
         let size = delivery.size();
         let (message, large) = match delivery {
@@ -175,7 +177,7 @@ impl Client {
     }
 
     /// `receive()`, or one turn of a listener. `now` is in milliseconds since the epoch.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, read_body: bool, now: i64) -> Option<Received> {
         let received = self.next_message(read_body, now)?;
         self.forced = None;
@@ -218,7 +220,7 @@ impl Client {
         (self.asked, self.forced) = (listening, None);
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_message(&mut self, read_body: bool, now: i64) -> Option<Received> {
         loop {
             if let Some((held, fate)) = &mut self.in_hand {
@@ -256,7 +258,7 @@ impl Client {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self) -> Option<Held> {
         self.buffered_count = self.buffered_count.checked_sub(1)?;
         self.buffer.iter_mut().find_map(VecDeque::pop_front)
@@ -271,7 +273,7 @@ impl Client {
             self.account.release(held.size, !held.large);
         }
         // Java cancels only the latest large message. An earlier unread one waits for the next receive.
-        if let Some((held, Fate::Unread)) = self.in_hand.take_if(|_| !later_large) {
+        if let Some((held, Fate::Unread)) = self.in_hand.take_if(|(_, fate)| *fate != Fate::Unread || !later_large) {
             self.account.release(held.chunk_bytes(), false);
         }
     }

@@ -10,6 +10,9 @@ use crate::wire::Message;
 /// More than the queue delivers in one task. It is given its backlog this much at a time, to keep memory small.
 const STOCK: usize = 1024;
 
+/// Slices of static bytes need no reference counting.
+static SMALL_ZEROS: [u8; 1 << 14] = [0; 1 << 14];
+
 pub(super) struct Producer {
     /// Every body is a slice of this, which is never written or read.
     zeros: Bytes,
@@ -28,7 +31,8 @@ impl Producer {
             let times = std::iter::successors(Some(0.0), |time| Some(time - (1.0 - random.f64()).ln() / rate));
             arrivals.extend(times.take(workload.messages));
         }
-        Self { zeros: vec![0; largest].into(), arrived: workload.messages - arrivals.len(), arrivals, sent: 0 }
+        let zeros = SMALL_ZEROS.get(..largest).map_or_else(|| vec![0; largest].into(), Bytes::from_static);
+        Self { zeros, arrived: workload.messages - arrivals.len(), arrivals, sent: 0 }
     }
 
     pub fn next_arrival(&self) -> Option<f64> {

@@ -12,22 +12,18 @@ use crate::engine::{ConsumerKey, ConsumerSpec, Output, Queue};
 use crate::ledger::{Event, EventKind, SessionId, Time, Trace};
 use crate::wire::Delivery;
 
-enum Upward {
-    Credit(i32),
-    Acknowledge { message_id: i64 },
-}
-
 /// Packets on their way, in order of arrival, each with its time and its consumer.
 type Link<T> = VecDeque<(f64, usize, T)>;
 
-/// Each consumer has a session of its own. At time 0 the clients send their first credit.
+/// At time 0 the clients send their first credit. Each has a session of its own, which pre-acknowledges, since
+/// acknowledgements have no bearing on credit.
 pub struct Simulation {
     workload: Workload,
     producer: Producer,
     queue: Queue<usize>,
     keys: Vec<ConsumerKey>,
     applications: Vec<Application>,
-    to_broker: Link<Upward>,
+    to_broker: Link<i32>,
     to_clients: Link<Delivery>,
     /// When the broker's link has sent all that it was given.
     link_free_at: f64,
@@ -54,7 +50,13 @@ impl Simulation {
         let add_consumer = |index: usize| {
             let (session, chunk_size) = (index as SessionId, workload.min_large_message_size);
             trace.record(Event::of_session(event_time(0.0), session, EventKind::Start));
-            let spec = ConsumerSpec { session, chunk_size, trace_capacity: 0, ..ConsumerSpec::new(index as i64) };
+            let spec = ConsumerSpec {
+                session,
+                chunk_size,
+                pre_acknowledge: true,
+                trace_capacity: 0,
+                ..ConsumerSpec::new(index as i64)
+            };
             queue.add_consumer(spec, index)
         };
         let mut simulation = Self {
@@ -107,9 +109,9 @@ impl Simulation {
         const NEVER: f64 = f64::INFINITY;
         let alarm = self.alarms.peek().map_or(NEVER, |Reverse((bits, _))| f64::from_bits(*bits));
         let frame = self.to_clients.front().map_or(NEVER, |(time, ..)| *time);
-        let packet = self.to_broker.front().map_or(NEVER, |(time, ..)| *time);
+        let credit = self.to_broker.front().map_or(NEVER, |(time, ..)| *time);
         let broker = match self.queue.pending_count() {
-            0 => packet.min(self.producer.next_arrival().unwrap_or(NEVER)),
+            0 => credit.min(self.producer.next_arrival().unwrap_or(NEVER)),
             _ => self.now,
         };
         self.now = alarm.min(frame).min(broker);
@@ -127,7 +129,6 @@ impl Simulation {
         let Some(Reverse((_, index))) = self.alarms.pop() else { return };
         if let Some(message_id) = self.applications[index].processing() {
             self.latencies.push(self.now - self.producer.arrival_of(message_id));
-            self.to_broker.push_back((self.after_crossing(self.now), index, Upward::Acknowledge { message_id }));
         }
         let alarm = self.applications[index].wake(self.now);
         self.follow_up(index, alarm);
@@ -148,7 +149,7 @@ impl Simulation {
         for request in self.applications[index].client.drain_requests() {
             // Nothing here expires, and no receive gives up.
             if let Request::Credit(credits) = request {
-                self.to_broker.push_back((arrival, index, Upward::Credit(credits)));
+                self.to_broker.push_back((arrival, index, credits));
             }
         }
     }
@@ -157,22 +158,15 @@ impl Simulation {
         departure + self.workload.round_trip_time / 2.0
     }
 
-    /// Applies the packets that have arrived, and runs one of the queue's tasks.
+    /// Applies the credit that has arrived, and runs one of the queue's tasks.
     fn run_broker(&mut self) {
         self.queue.set_event_time(event_time(self.now));
-        let mut acknowledged = Vec::new();
-        while let Some(&(time, index, ref packet)) = self.to_broker.front()
+        while let Some(&(time, index, credits)) = self.to_broker.front()
             && time <= self.now
         {
-            let key = &self.keys[index];
-            let applied = match *packet {
-                Upward::Credit(credits) => self.queue.receive_credits(key, credits),
-                Upward::Acknowledge { message_id } => self.queue.acknowledge(key, message_id, false, &mut acknowledged),
-            };
-            applied.expect("the stock client sends nothing that fails");
+            self.queue.receive_credits(&self.keys[index], credits).expect("no credit follows a disable");
             self.to_broker.pop_front();
         }
-        self.queue.settle(acknowledged);
         self.producer.stock(&mut self.queue, &self.workload, self.now);
         self.queue.run_next();
 

@@ -63,15 +63,17 @@ pub struct Series {
 }
 
 pub struct Timeline {
-    /// The time of x = 0. In a trace without times there is none, and x is the event's number.
+    /// The time of x = 0. There is none where x is the event's number.
     pub origin: Option<f64>,
     pub series: Vec<Series>,
 }
 
 impl Timeline {
     /// The part of a trace within `span`. Of a consumer with more than `most` points, about that many are kept.
-    pub fn new(trace: &Trace, span: RangeInclusive<f64>, most: usize) -> Self {
-        let origin = trace.events().find_map(|event| event.time.nanos());
+    ///
+    /// x is in seconds, unless `by_event` or the trace has no times.
+    pub fn new(trace: &Trace, by_event: bool, span: RangeInclusive<f64>, most: usize) -> Self {
+        let origin = trace.events().find_map(|event| event.time.nanos()).filter(|_| !by_event);
         let mut series: Vec<Series> = Vec::new();
         let mut latest = FxHashMap::default();
         let mut x = 0.0_f64;

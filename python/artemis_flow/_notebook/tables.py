@@ -18,7 +18,7 @@ def _balance(credits: int | None, otherwise: str | None) -> object:
 
 
 def _rest(items: Sized, most: int, noun: str) -> Markup:
-    return note(f"{len(items) - most:,} more {noun} not shown") if len(items) > most else Markup("")
+    return note(f"{noun.capitalize()} not shown: {len(items) - most:,}") if len(items) > most else Markup("")
 
 
 def consumer_html(consumer: ServerConsumer) -> str:
@@ -64,7 +64,7 @@ def trace_html(trace: Trace) -> str:
         for number, event in enumerate(latest, dropped + skipped + 1)
     ]
     hidden = [
-        f"{count:,} earlier events {fate}" for count, fate in ((dropped, "dropped"), (skipped, "not shown")) if count
+        f"Earlier events {fate}: {count:,}" for count, fate in ((dropped, "dropped"), (skipped, "not shown")) if count
     ]
     return card(
         f"Trace of {totals.events:,} events: {totals.granted:,} bytes granted, {totals.charged:,} charged",
@@ -76,7 +76,7 @@ def trace_html(trace: Trace) -> str:
 def _finding(finding: Finding) -> Markup:
     colour = RED if finding.severity == "error" else AMBER
     place = {
-        "side": finding.side,
+        "at fault:": finding.side,
         "session": finding.session,
         "consumer": finding.consumer_id,
         "queue": finding.queue,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ArgumentError, OutOfRangeError
-from .._native.audit import Finding, Report, audit
+from .._native.audit import Finding, audit
 from .._native.sim import numbered, timeline
 from .._native.trace import Trace
 from .extras import require
@@ -29,21 +29,24 @@ def plot_trace(
     trace: Trace,
     ax: "Axes | None",
     *,
-    findings: bool | Report = True,
+    findings: bool = True,
     consumers: Iterable[int | tuple[int, int]] | None = None,
+    by_event: bool = False,
     start: float = -math.inf,
     end: float = math.inf,
     max_points: int = 4000,
+    window: int | None = None,
+    grace: float = 1.0,
+    manual_credit: bool = False,
 ) -> "Axes":
     if not start < end:
         raise ArgumentError(f"start must be before end, not {start} and {end}")
     if max_points < 10:
         raise OutOfRangeError(f"max_points must be at least 10, not {max_points}")
-    origin, every_line = timeline(trace, start, end, max_points)
+    origin, every_line = timeline(trace, by_event, start, end, max_points)
     lines = _choose(every_line, consumers)
-    if findings is True:
-        findings = audit(numbered(trace) if origin is None else trace)
-    found = findings.findings if findings else []
+    judged = numbered(trace) if origin is None else trace
+    found = audit(judged, window=window, grace=grace, manual_credit=manual_credit).findings if findings else []
     flagged = {(finding.session, finding.consumer_id) for finding in found}
     drawn = {_key(line) for line in sorted(lines, key=lambda line: _key(line) not in flagged)[:_MOST_CONSUMERS]}
     shown = [line for line in lines if _key(line) in drawn][:_MOST_CONSUMERS]
@@ -93,7 +96,7 @@ def _draw(axes: "Axes", line: _Line, lane: int, label: str) -> None:
     colour, points = f"C{lane}", line["points"]
     xs, ys, known, _ = zip(*points, strict=True)
     solid = [y if is_known else math.nan for y, is_known in zip(ys, known, strict=True)]
-    axes.step(xs, solid, where="post", color=colour, linewidth=1.1, label=label)
+    axes.step(xs, solid, where="post", color=colour, linewidth=1.1, alpha=0.6 if lane else 1, label=label)
     if not all(known):
         axes.step(xs, ys, "--", where="post", color=colour, linewidth=1.1)
     scale = max(0.15, min(1, _ROOMY / len(points)))
@@ -124,7 +127,7 @@ def _pin(
         axes.annotate(
             finding.code + f" ({finding.count:,} times)" * (finding.count > 1),
             (x, y),
-            xytext=(x, 0.95 - 0.085 * row),
+            xytext=(x, 0.92 - 0.085 * row),
             textcoords=axes.get_xaxis_transform(),
             ha="left" if on_the_left else "right",
             va="center",

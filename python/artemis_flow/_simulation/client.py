@@ -1,6 +1,7 @@
 """`ClientConsumer`: the native buffer, wired to a listener and to the broker's side."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -11,6 +12,8 @@ from .._native.packets import Expired, FlowCreditMessage, ForceDelivery, Packet
 from .._native.sim import ClientBuffer
 
 DEFAULT_WINDOW = 1_048_576
+_MOST_LOGGED = 100_000
+_YEAR = 365 * 86_400
 
 
 class _Consumer(Protocol):
@@ -52,7 +55,7 @@ class ClientConsumer:
         self._buffer = ClientBuffer(window, 0 if consumer is None else consumer.consumer_id)
         self._consumer = consumer
         self._window = window
-        self._sent: list[Packet] = []
+        self._sent: deque[Packet] = deque(maxlen=None if consumer is None else _MOST_LOGGED)
         self._listener: Callable[[Message], object] | None = None
         self._listener_reads_body = True
         self._in_listener = False
@@ -104,8 +107,8 @@ class ClientConsumer:
         Without `read_body`, a large message comes at once with no body, and the next receive discards its chunks.
         """
         self._check_no_listener()
-        if timeout is not None and not timeout >= 0:
-            raise OutOfRangeError(f"timeout must be None or at least 0 seconds, not {timeout}")
+        if timeout is not None and not 0 <= timeout <= _YEAR:
+            raise OutOfRangeError(f"timeout must be None or from 0 to {_YEAR} seconds, not {timeout}")
         deadline = time.monotonic() + (timeout or 0)
         while (message := self._next_message(immediate=False, read_body=read_body)) is None and timeout is not None:
             if not self._wait_for_frames(deadline):
@@ -149,8 +152,12 @@ class ClientConsumer:
             self.pump()
 
     def take_packets(self) -> list[Packet]:
-        """What it has sent since this or `take_credits` was last called: credit, forced deliveries and expiries."""
-        sent, self._sent = self._sent, []
+        """What it has sent since this or `take_credits` was last called: credit, forced deliveries and expiries.
+
+        With a consumer, which has had them already, only the latest 100,000 are kept.
+        """
+        sent = list(self._sent)
+        self._sent.clear()
         return sent
 
     def take_credits(self) -> list[int]:
@@ -170,7 +177,7 @@ class ClientConsumer:
             now = time.time_ns() // 1_000_000 if self.expiry_clock is None else self.expiry_clock
             message = self._buffer.receive(immediate, read_body, now)
             more_came = self._exchange()
-            # A receive can end in `_exchange`, with a marker. The end of a large body leaves it waiting until called.
+            # A marker among the frames that came may have ended the wait.
             if message is not None or not more_came or not self._buffer.waiting:
                 return message
 

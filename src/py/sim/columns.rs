@@ -63,13 +63,15 @@ pub fn trace_columns<'py>(py: Python<'py>, trace: &Trace) -> PyResult<(u64, Boun
     Ok((dropped, numbers, texts))
 }
 
-/// A copy in which each event's packet number is its own number, so that an audit places findings without times.
+/// A copy in which each event's packet number is its own number, so that an audit places findings by event.
 #[pyfunction]
 pub fn numbered(trace: &Trace) -> Trace {
     let copy = trace.0.read(|trace| {
         let events = (trace.dropped() + 1..).zip(trace.events());
         let events = events.map(|(number, event)| Event { packet: number as u32, ..event.clone() });
-        ledger::Trace::restore(events.collect(), trace.totals())
+        let mut copy = ledger::Trace::restore(events.collect(), trace.totals());
+        copy.set_until(trace.until());
+        copy
     });
     Trace(TraceSource::Shared(copy.into()))
 }
@@ -79,11 +81,12 @@ pub fn numbered(trace: &Trace) -> Trace {
 pub fn timeline<'py>(
     py: Python<'py>,
     trace: &Trace,
+    by_event: bool,
     start: f64,
     end: f64,
     most: usize,
 ) -> PyResult<(Option<f64>, Vec<Bound<'py, PyDict>>)> {
-    let timeline = py.detach(|| trace.0.read(|trace| Timeline::new(trace, start..=end, most)));
+    let timeline = py.detach(|| trace.0.read(|trace| Timeline::new(trace, by_event, start..=end, most)));
     let mut lines = Vec::new();
     for series in timeline.series {
         let points = series.points.iter().map(|point| (point.x, point.y, point.known, point.mark.name()));

@@ -1,0 +1,26 @@
+"""The example notebooks run, and show what their text says."""
+
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+SHOWN = {
+    "credit-tour": ["SESS_FLOWTOKEN", "-174", "[1000, 525, 525"],
+    "stuck-consumer": ["error credit-leak", "chunk"],
+    "choosing-a-window": ["48.1%", "best throughput: 8 KiB"],
+}
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs(path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, timeout=120, resources={"metadata": {"path": EXAMPLES}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr" and "Warning" in output.text] == []
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    text = "".join(output.get("text") or output.data.get("text/html", "") for output in outputs)
+    assert [expected for expected in SHOWN[path.stem] if expected not in text] == []
