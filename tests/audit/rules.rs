@@ -33,6 +33,8 @@ fn over_delivery() {
         ("open m100 +200", "over-delivery!"),
         ("open +100 l100 k100 +200", "over-delivery!"),
         ("open -1 m100 m100", ""),
+        ("open +100 m100 +50 -60 m100 a2 +210", ""),
+        ("open +100 m100 close m100", ""),
         ("open +100 m100 force marker +100", ""),
         // A frame may cross a reset, but not once a marker has shown that the reset was applied.
         ("open +1 +0 m100 +99", ""),
@@ -77,6 +79,8 @@ fn credit_leak() {
         ("open +1 m100 +98 a1 w1000", "credit-leak!"),
         ("open +1 m100 +100 m100 +100 m100 +98 a3 w1000", "credit-leak!"),
         ("open -1 m100 a1 w1000", ""),
+        ("open +100 -1 m100 a1 w1000", "accidental-disable"),
+        ("open +400 id3 m100 id9 m100 id1 m100 m100 i9 i1 i2 i3 w1000", "credit-leak!"),
         // With batched acknowledgements, only the client's polling shows that it has finished.
         ("open +200 m100 m100 w1000 force marker w1000", "credit-leak!"),
         ("open +200 m100 m100 force marker w2000", "starved"),
@@ -125,6 +129,9 @@ fn hornetq_385_an_empty_poll_leaves_its_credit_behind() {
         ("open +1 m100 +99 +1 force marker w1000", "stale-credit"),
         ("open +1 m100 +99 +1 force marker m100", "stale-credit"),
         ("open +1 force marker w1000 m100 +1 +99", "stale-credit"),
+        ("open +1 force marker w1000 m100 +99", "stale-credit"),
+        ("open +1 m100 +99 +1 force marker w999", ""),
+        ("open +1 m100 +99 force marker w1000", ""),
         ("open +1 m100 +99 +1 force marker +0 w1000", ""),
         ("open +1 m100 +99 +1 force marker m100 +99 w1000", ""),
         ("open +1 force m100 +99 +1 marker w1000", ""),
@@ -196,6 +203,7 @@ fn hogging() {
         ("open +1000 m100 m100 @1 open +1000 m100", ""),
         ("open +1000 m100 m100 @1 open +1 +0", ""),
         ("open +1000 m100 m100 @1 browse +1000", ""),
+        ("open +1000 m100 m100 @1 other +1000", ""),
         ("open +1000 m100 m100 @1 select +1000", ""),
         ("browse +1000 m100 m100 @1 open +1000", ""),
         ("preack open +1000 m100 m100 @1 open +1000", ""),
@@ -257,6 +265,7 @@ fn the_options_change_the_verdict() {
     let window = |window| Options { window: Some(window), ..Options::default() };
     check(&[("open +500 +500", "over-refund!")]);
     check_with(window(1000), &[("open +500 +500", ""), ("open +500 +501", "over-refund!")]);
+    check_with(window(1000), &[("open -1", ""), ("open +0 +1000", "")]);
     check_with(window(200), &[("gap m100 m100 a2 w5000", "credit-leak! capture-gap")]);
     check_with(window(0), &[("open +1 force marker w1000", "stale-credit")]);
     check_with(Options { grace: 0.1, ..Options::default() }, &[("open +100 m100 a1 w100", "credit-leak!")]);
@@ -285,4 +294,26 @@ fn without_times_what_is_owed_at_the_end_is_a_leak() {
 fn more_messages_than_are_remembered_are_still_counted() {
     let messages = "m100 ".repeat(40_000);
     check(&[(&format!("open +4000000 {messages} a40000 w1000"), "credit-leak!")]);
+    check(&[(&format!("open +4000000 {messages} rollback w1000"), "credit-leak!")]);
+}
+
+#[test]
+fn a_summary_has_the_consumers_sums() {
+    let report = report("open +1000 m100 l100 k50 force marker +120 w500 +30 @1 open -1 m100 gap @2 +70 m100");
+    let sums = |index: usize| {
+        let it = &report.consumers[index];
+        (it.state, it.window, it.messages, it.charged, it.refunded, it.drift, it.last_credit)
+    };
+    assert_eq!(sums(0), (State::Unknown, Some(1000), 2, 250, 150, -100, Some(30)));
+    assert_eq!(sums(1), (State::Unlimited, None, 1, 0, 0, 0, Some(-1)));
+    assert_eq!(sums(2), (State::Unknown, None, 1, 100, 70, -30, Some(70)));
+    assert_eq!(report.consumers[0].last_credit_time, Some(0.5));
+    assert_eq!(report.consumers[0].client.as_deref(), Some("127.0.0.1:1"));
+}
+
+#[test]
+fn credit_for_a_consumer_that_closed_before_the_kept_events_is_no_finding() {
+    let mut kept = Trace::new(1);
+    trace("open +100 close +100").events().for_each(|event| kept.record(event.clone()));
+    assert_eq!(summary(&audit_trace(&kept, Options::default())), "late-start");
 }

@@ -10,9 +10,10 @@ const CHANNEL: i64 = 10;
 
 /// The words of a script, for the consumer last chosen with `@ID` (0 at first):
 ///
-/// - `open`, `reopen` (without a reply), `browse`, `select`, `close`, `refuse`, `start`, `stop`, `rollback`, `hangup`
+/// - `open`, `other` (on another queue), `reopen` (without a reply), `browse`, `select`, `close`, `refuse`
+/// - `start`, `stop`, `rollback`, `hangup`
 /// - `+N` or `-N`: credit
-/// - `mN`, `lN`, `kN`: a message, a large header or a chunk in a frame of N bytes. Message ids count from 1
+/// - `mN`, `lN`, `kN`: a message, a large header or a chunk in a frame of N bytes. Ids count from 1, or from `idN`
 /// - `aID`, `iID`, `xID`: acknowledge up to, acknowledge alone, expire
 /// - `force`, `marker`; `ask`, `give`, `deny` for a producer; `gap`; `wN`: wait N milliseconds
 ///
@@ -33,7 +34,7 @@ pub fn trace(script: &str) -> Trace {
         };
         let create = CreateConsumer {
             consumer_id,
-            queue: "q".into(),
+            queue: if verb == "other" { "other" } else { "q" }.into(),
             filter: (verb == "select").then(|| "a = 1".into()),
             browse_only: verb == "browse",
             requires_response: verb != "reopen",
@@ -45,16 +46,17 @@ pub fn trace(script: &str) -> Trace {
                 observer.frame(0, Direction::ToBroker, time, number, &session_frame(verb == "preack"), record);
                 continue;
             }
-            "@" | "w" | "gap" | "hangup" => {
+            "@" | "id" | "w" | "gap" | "hangup" => {
                 match verb {
                     "@" => consumer_id = amount,
+                    "id" => last_id = amount - 1,
                     "w" => now += amount * 1_000_000,
                     "gap" => observer.gap(0, time, number, record),
                     _ => observer.disconnect(0, time, number, record),
                 }
                 continue;
             }
-            "open" | "reopen" | "browse" | "select" => create.into(),
+            "open" | "other" | "reopen" | "browse" | "select" => create.into(),
             "close" => CloseConsumer { consumer_id }.into(),
             "refuse" => ExceptionReply { code: code::QUEUE_DOES_NOT_EXIST, text: None, correlation_id: None }.into(),
             "start" => Start {}.into(),
