@@ -202,3 +202,16 @@ def test_bad_settings_are_refused_before_connecting(suffix, options, error, word
         with pytest.raises(error, match=words):
             connect(broker.url + suffix, **options)
         assert len(broker.trace) == 0
+
+
+def test_a_piece_of_an_unescaped_password_is_not_quoted():
+    with Broker() as broker, pytest.raises(UnsupportedError, match="percent-encode") as caught:
+        connect(f"{broker.url}?password=a;hunter2=x")
+    assert "hunter2" not in str(caught.value)
+
+
+def test_closing_keeps_the_reply_to_raw_bytes():
+    with Broker() as broker, connect(broker.url) as session:
+        session.send_raw(Commit(7, session.channel_id).encode())
+        session.close()
+        assert session.take_packets() == [NullReply(7, session.channel_id)]

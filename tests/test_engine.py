@@ -225,3 +225,20 @@ def test_what_the_engine_lacks_is_refused_by_name(queue):
             call()
     assert "selectors" in session.handle_packet(CreateConsumer(0, "orders", filter="a = 1")).text
     assert (queue.message_count, session.consumers) == (0, [])
+
+
+def test_a_forgotten_consumer_gives_its_messages_back(queue):
+    queue.send(b"x")
+    ServerConsumer(0, queue).receive_credits(-1)
+    assert (queue.consumer_count, queue.waiting_count) == (0, 1)
+
+
+def test_only_the_queue_itself_is_deleted_and_its_pressure_goes_with_it(queue):
+    session = ServerSession()
+    own = session.create_queue("orders")
+    with pytest.raises(ArgumentError, match="another queue"):
+        session.delete_queue(queue)
+    own.block_producers()
+    session.delete_queue(own)
+    session.create_queue("orders")
+    assert session.handle_packet(ProducerCreditsRequest("orders", 7)) == ProducerCredits("orders", 7)

@@ -33,6 +33,7 @@ WAITS = [
     "remote.wait_for_deliveries(timeout=600)",
     "remote_consumer.wait_for_deliveries(timeout=600)",
     "remote.commit()",
+    "connect(broker.url).feed(FlowCreditMessage(0, 1).encode() * 5_000_000)",
     "connect(broker.url, quiet=600).take_deliveries()",
     "connect(f'tcp://127.0.0.1:{silent.getsockname()[1]}', timeout=600)",
 ]

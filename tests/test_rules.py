@@ -33,6 +33,7 @@ BODY = bytes(100)
 @pytest.fixture(params=["engine", "double", "real"])
 def open_session(request):
     with contextlib.ExitStack() as stack:
+        first = artemis_flow.ServerSession()
         if request.param == "double":
             url = stack.enter_context(artemis_flow.Broker()).url
         elif request.param == "real":
@@ -40,7 +41,7 @@ def open_session(request):
 
         def started(**options):
             if request.param == "engine":
-                session = artemis_flow.ServerSession(1000, **options)
+                session = artemis_flow.ServerSession(1000, queues=first, **options)
             else:
                 session = artemis_flow.connect(url, 1000, quiet=0.01, **options)
             stack.enter_context(session).start()
@@ -346,3 +347,40 @@ def test_a_wait_that_fails_says_why_and_takes_nothing(queue, consumer):
     with pytest.raises(TimeoutError, match=r"1 of 2 deliveries came within 0\.05 s; no credit"):
         consumer.wait_for_deliveries(2, timeout=0.05)
     assert len(consumer.wait_for_deliveries()) == 1
+
+
+def test_sessions_find_each_others_queues(open_session, queue, consumer):
+    other = open_session()
+    other.handle_packet(SendMessage(Message(b"hi", address=other.get_queue(queue.name).name)))
+    consumer.receive_credits(1)
+    assert_delivered(consumer, [b"hi"])
+
+
+def test_a_refused_consumer_leaves_the_one_with_its_id_alone(session, queue, consumer):
+    consumer.receive_credits(1)
+    assert session.handle_packet(CreateConsumer(0, "no such queue")).code == 100
+    queue.send(BODY)
+    assert_delivered(consumer, 1)
+    assert (session.consumers, consumer.available_credits) == ([consumer], 1 - MESSAGE)
+
+
+def test_a_message_of_another_queue_is_unknown(session, queue, consumer):
+    other = session.create_consumer(1, session.create_queue(queue.name + "2"))
+    for each in (consumer, other):
+        each.queue.send(BODY)
+        each.receive_credits(1)
+    with pytest.raises(BrokerError, match="AMQ229027"):
+        other.acknowledge(consumer.take_deliveries()[0], individual=True)
+
+
+def test_a_large_message_of_unknown_size_gets_no_size_property(session, queue, consumer):
+    session.feed(SendLarge(Message(address=queue.name)).encode() + SendChunk(b"abc", total_size=-1).encode())
+    consumer.receive_credits(1)
+    assert_delivered(consumer, [("large", HEADER - 47)])
+
+
+def test_a_deleted_queue_takes_nothing(session, queue):
+    session.delete_queue(queue)
+    for call in (lambda: queue.send(BODY), lambda: session.send(queue, BODY), lambda: session.create_consumer(0, queue)):
+        with pytest.raises(BrokerError, match="AMQ229017"):
+            call()

@@ -5,6 +5,7 @@ from ._audit import *  # noqa: F403
 from ._delivery_kind import DeliveryKind
 from ._errors import (
     ArgumentError,
+    ArgumentTypeError,
     ArtemisFlowError,
     AuthenticationError,
     BrokerError,
@@ -29,6 +30,7 @@ from ._simulation import *  # noqa: F403
 
 __all__ = [
     "ArgumentError",
+    "ArgumentTypeError",
     "ArtemisFlowError",
     "AuthenticationError",
     "Batch",

@@ -1,4 +1,4 @@
-"""Every exception that artemis-flow raises."""
+"""The exceptions that every part of artemis-flow may raise."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -17,6 +17,10 @@ class ArgumentError(ArtemisFlowError, ValueError):
 
 class OutOfRangeError(ArgumentError, OverflowError):
     """The caller gave a number outside the range of its argument. The call changed nothing."""
+
+
+class ArgumentTypeError(ArtemisFlowError, TypeError):
+    """The caller gave a value of the wrong type. The call changed nothing."""
 
 
 class DecodeError(ArtemisFlowError, ValueError):

@@ -14,11 +14,20 @@ _Server = TypeVar("_Server", Broker, Tap)
 _QUEUE_DOES_NOT_EXIST = 100
 
 
+def _delete_if_there(session: RemoteSession, name: str) -> None:
+    try:
+        session.delete_queue(session.get_queue(name))
+    except BrokerError as error:
+        if error.code != _QUEUE_DOES_NOT_EXIST:
+            raise
+
+
 class TestBed:
     def __init__(self, *, allow: str | Iterable[str] | None = None, strict: bool = False, **audit_options: Any) -> None:
         self._allow, self._strict, self._audit_options = allow, strict, audit_options
         self._watched: list[tuple[Broker | Tap, Watch]] = []
         self._remote_sessions: list[tuple[RemoteSession, Callable[[], str]]] = []
+        self._first_engine_session: ServerSession | None = None
         self._traces: list[tuple[str, Trace]] = []
         self._thread_errors: list[BaseException] = []
         self._closing = ExitStack()
@@ -43,7 +52,8 @@ class TestBed:
             raise self._thread_errors[0]
 
     def engine_session(self, **options: Any) -> ServerSession:
-        session = self._closing.enter_context(ServerSession(**options))
+        session = self._closing.enter_context(ServerSession(queues=self._first_engine_session, **options))
+        self._first_engine_session = self._first_engine_session or session
         self._traces.append(("engine session", session.trace))
         return session
 
@@ -57,15 +67,12 @@ class TestBed:
         """Through a new session, since the test may have closed or broken its own."""
         for session, _ in self._remote_sessions:
             session.close()
-        for session, url in self._remote_sessions:
-            if names := session._created_queues():
-                with connect(url()) as janitor:
+        with ExitStack() as steps:
+            for session, url in self._remote_sessions:
+                if names := session._created_queues():
+                    janitor = steps.enter_context(connect(url()))
                     for name in names:
-                        try:
-                            janitor.delete_queue(janitor.get_queue(name))
-                        except BrokerError as error:
-                            if error.code != _QUEUE_DOES_NOT_EXIST:
-                                raise
+                        steps.callback(_delete_if_there, janitor, name)
 
     def broker(self) -> Broker:
         return self._watch(Broker())

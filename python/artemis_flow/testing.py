@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from . import (
     ArgumentError,
+    ArtemisFlowError,
     Batch,
     Delivery,
     DeliveryKind,
@@ -72,5 +73,8 @@ def _matches(delivery: Delivery, item: _Expected) -> bool:
 
 def _failure(source: _Source, complaint: str) -> AssertionError:
     consumers = source.consumers if isinstance(source, ServerSession | RemoteSession) else [source]
-    reasons = [f"consumer {consumer.consumer_id}: {consumer.why_not_receiving()}" for consumer in consumers]
+    try:
+        reasons = [f"consumer {consumer.consumer_id}: {consumer.why_not_receiving()}" for consumer in consumers]
+    except ArtemisFlowError as error:
+        reasons = [str(error)]
     return AssertionError("\n".join([complaint, *reasons, source.trace.ledger(last=_LEDGER_LINES)]))

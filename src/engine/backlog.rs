@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::wire::Message;
 
-pub(super) const PRIORITIES: usize = 10;
+const PRIORITIES: usize = *Message::PRIORITIES.end() as usize + 1;
 
 /// A message in one queue. Its id is also its place in the order of sending.
 #[derive(Debug, Clone)]
@@ -33,6 +33,8 @@ pub(super) struct Backlog {
     last_added: Option<usize>,
     /// Counts the additions that send every walk back to `highest`.
     rewinds: u64,
+    /// Counts the returns of messages, after which consumers, but not browsers, walk anew.
+    restores: u64,
 }
 
 /// A consumer's progress down the priorities.
@@ -43,6 +45,7 @@ pub(super) struct Backlog {
 pub(super) struct Walk {
     level: usize,
     rewinds: u64,
+    restores: u64,
 }
 
 /// A browser's progress within each priority.
@@ -68,6 +71,7 @@ impl Backlog {
 
     /// Puts messages that had been delivered back in their places.
     pub fn restore(&mut self, mut returned: Vec<Reference>) {
+        self.restores += 1;
         returned.iter().rev().for_each(|reference| self.note_addition(reference.level()));
         returned.sort_by_key(|reference| (reference.level(), reference.id()));
         for group in returned.chunk_by(|a, b| a.level() == b.level()) {
@@ -90,9 +94,9 @@ impl Backlog {
 
     /// Moves `walk` down to the first level at which `look` finds something.
     fn descend<T>(&self, walk: &mut Option<Walk>, mut look: impl FnMut(usize) -> Option<T>) -> Option<T> {
-        let walk = walk.get_or_insert(Walk { level: PRIORITIES - 1, rewinds: self.rewinds });
+        let walk = walk.get_or_insert(Walk { level: PRIORITIES - 1, rewinds: self.rewinds, restores: self.restores });
         if walk.rewinds != self.rewinds {
-            *walk = Walk { level: self.highest.unwrap_or(0), rewinds: self.rewinds };
+            *walk = Walk { level: self.highest.unwrap_or(0), rewinds: self.rewinds, ..*walk };
         }
         let found = (0..=walk.level).rev().find_map(|level| look(level).map(|found| (level, found)));
         walk.level = found.as_ref().map_or(PRIORITIES - 1, |(level, _)| *level);
@@ -101,6 +105,7 @@ impl Backlog {
 
     /// The message that a consumer is offered next.
     pub fn peek(&self, walk: &mut Option<Walk>) -> Option<&Message> {
+        walk.take_if(|walk| walk.restores != self.restores);
         self.descend(walk, |level| self.levels[level].front().map(|reference| &*reference.message))
     }
 

@@ -23,6 +23,8 @@ pub struct ConsumerSpec {
     pub recreated: bool,
     /// The session's `min_large_message_size`.
     pub chunk_size: NonZeroUsize,
+    /// It starts no new message after sending this many bytes, until its burst is renewed: a socket's buffer.
+    pub burst_limit: usize,
     /// Of the consumer's own trace.
     pub trace_capacity: usize,
     /// Whether its events also go out as [`Output::Event`], for a wider trace.
@@ -43,6 +45,7 @@ impl ConsumerSpec {
             started: true,
             recreated: false,
             chunk_size: Self::DEFAULT_CHUNK_SIZE,
+            burst_limit: usize::MAX,
             trace_capacity: DEFAULT_TRACE_CAPACITY,
             forward_events: true,
         }
@@ -103,6 +106,7 @@ pub struct Consumer<R> {
     pub(super) balance: Balance,
     pub(super) started: bool,
     pub(super) writable: bool,
+    pub(super) burst_left: usize,
     pub(super) closed: bool,
     pub(super) large: Option<LargeDelivery>,
     pub(super) walk: Option<Walk>,
@@ -125,6 +129,7 @@ impl<R> Consumer<R> {
             balance: Balance::default(),
             started: spec.started || spec.browse_only,
             writable: true,
+            burst_left: spec.burst_limit,
             closed: false,
             large: None,
             walk: None,
@@ -160,7 +165,11 @@ impl<R> Consumer<R> {
 
     /// Whether it would take a new message now.
     pub(super) fn is_ready(&self) -> bool {
-        self.balance.allows_delivery() && self.started && self.writable && self.large.is_none()
+        self.balance.allows_delivery() && self.started && self.has_room() && self.large.is_none()
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.writable && self.burst_left > 0
     }
 
     /// `kind` is made once for each trace, in place, which is cheaper than a clone.
@@ -227,6 +236,7 @@ impl<R> Consumer<R> {
 
     fn send_charged(&mut self, delivery: Delivery, message_id: i64, journal: &mut Journal) {
         self.balance.charge(delivery.size());
+        self.burst_left = self.burst_left.saturating_sub(delivery.size());
         self.send(delivery, message_id, journal);
     }
 

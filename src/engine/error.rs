@@ -27,6 +27,8 @@ pub enum Error {
     ConsumerExists(i64),
     #[error("the message's priority is {0}, and must be from 0 to 9")]
     BadPriority(i8),
+    #[error("the session knows another queue by the name {0:?}")]
+    OtherQueue(String),
     #[error("the session is closed")]
     SessionClosed,
     #[error("artemis-flow does not support {0}")]
@@ -45,6 +47,7 @@ impl Error {
             Self::NoSuchMessage { .. }
             | Self::NoSuchConsumer(_)
             | Self::QueueInUse(_)
+            | Self::OtherQueue(_)
             | Self::NoAddress
             | Self::NoLargeMessage
             | Self::ConsumerExists(_)

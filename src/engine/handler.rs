@@ -6,7 +6,7 @@ use super::{ConsumerSpec, Error, Host, Routing, Session, check_supported};
 use crate::ledger::EventKind;
 use crate::wire::{
     CreateConsumer, ExceptionReply, FlowCredit, Frame, MAX_BODY_SIZE, Message, NullReply, Packet, Payload, QueueInfo,
-    SendChunk, Value, kind,
+    SendChunk, kind,
 };
 
 /// The answer to a packet.
@@ -145,12 +145,9 @@ impl<H: Host> Session<H> {
             self.incoming_large = Some(incoming);
             return Ok(());
         };
-        let mut message = Message { body: incoming.body.into(), large: true, ..Arc::unwrap_or_clone(incoming.headers) };
+        let message = Message { body: incoming.body.into(), large: true, ..Arc::unwrap_or_clone(incoming.headers) };
         // For a compressed body, the client claims the size before compression.
-        if claimed_size >= 0 {
-            message.properties = message.properties.with(Message::LARGE_SIZE_PROPERTY, Value::Long(claimed_size));
-        }
-        self.route(message)
+        self.route(if claimed_size >= 0 { message.with_large_size(claimed_size) } else { message })
     }
 
     /// The first address that a session sends to becomes its default.
@@ -162,7 +159,8 @@ impl<H: Host> Session<H> {
         let mut queues = self.host.with_directory(|directory| directory.route(&address, &message));
         message.address = Some(address);
         let Some(last) = queues.pop() else { return Ok(()) };
-        queues.into_iter().try_for_each(|queue| self.send(queue, message.clone()))?;
-        self.send(last, message)
+        queues.into_iter().for_each(|queue| self.enqueue(queue, message.clone()));
+        self.enqueue(last, message);
+        Ok(())
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use super::backlog::{Backlog, PRIORITIES};
+use super::backlog::Backlog;
 use super::consumer::Journal;
 use super::dispatch::Executor;
 use super::rota::Rota;
@@ -15,7 +16,8 @@ use crate::wire::{Message, SimpleString, Value};
 const MAX_DELIVERY_ATTEMPTS: i32 = 10;
 
 /// Properties that change who gets a message on a real broker, or when, in ways that we do not model.
-const UNSUPPORTED_PROPERTIES: [(&str, &str); 3] = [
+const UNSUPPORTED_PROPERTIES: [(&str, &str); 4] = [
+    (Message::MARKER_PROPERTY, "sending a forced-delivery marker"),
     ("_AMQ_GROUP_ID", "message groups"),
     ("_AMQ_SCHED_DELIVERY", "scheduled delivery"),
     ("_AMQ_DUPL_ID", "duplicate detection"),
@@ -23,7 +25,7 @@ const UNSUPPORTED_PROPERTIES: [(&str, &str); 3] = [
 
 /// Refuses a message that no queue of ours would treat as Artemis does.
 pub fn check_supported(message: &Message) -> Result<(), Error> {
-    if !(0..PRIORITIES as i8).contains(&message.priority) {
+    if !Message::PRIORITIES.contains(&message.priority) {
         return Err(Error::BadPriority(message.priority));
     }
     let is_set = |property| message.properties.get(property).is_some_and(|value| value != Value::Null);
@@ -43,6 +45,9 @@ pub enum Retreat {
     AllFailed,
 }
 
+/// The last message id given. Queues that share one never give the same id, as in one broker.
+pub type MessageIds = Arc<AtomicI64>;
+
 pub struct Queue<R> {
     pub(super) name: SimpleString,
     address: SimpleString,
@@ -56,7 +61,7 @@ pub struct Queue<R> {
     pub(super) journal: Journal,
     /// Acknowledged, and neither settled nor put back yet.
     uncommitted_count: usize,
-    last_message_id: i64,
+    message_ids: MessageIds,
     has_had_expiring_message: bool,
     /// Milliseconds since the epoch.
     pub(super) expiry_clock: i64,
@@ -75,10 +80,15 @@ impl<R> Queue<R> {
             executor: Executor::default(),
             journal: Journal { time: Time::NONE, events: Vec::new(), sent: Vec::new() },
             uncommitted_count: 0,
-            last_message_id: 0,
+            message_ids: MessageIds::default(),
             has_had_expiring_message: false,
             expiry_clock: 0,
         }
+    }
+
+    #[must_use]
+    pub fn with_message_ids(self, message_ids: MessageIds) -> Self {
+        Self { message_ids, ..self }
     }
 
     pub fn name(&self) -> &SimpleString {
@@ -107,10 +117,6 @@ impl<R> Queue<R> {
 
     pub fn consumer(&self, key: &ConsumerKey) -> &Consumer<R> {
         &self.consumers[key.slot]
-    }
-
-    pub fn open_consumers(&self) -> impl Iterator<Item = (&ConsumerKey, &R)> {
-        self.consumers.iter().filter(|consumer| !consumer.closed).map(|consumer| (&consumer.key, &consumer.recipient))
     }
 
     /// Sets the time that later events carry.
@@ -152,24 +158,25 @@ impl<R> Queue<R> {
         events.chain(sent).map(|(slot, output)| (&self.consumers[slot].recipient, output))
     }
 
-    /// Takes a message, gives it its id and, if it has none, this queue's address. Returns the id.
-    pub fn send(&mut self, mut message: Message) -> Result<i64, Error> {
+    /// Takes a message as a client would send it, and returns its id. With no address, it gets this queue's.
+    pub fn send(&mut self, message: Message) -> Result<i64, Error> {
         check_supported(&message)?;
-        message.id = self.next_message_id();
+        Ok(self.enqueue(message.with_own_size()))
+    }
+
+    /// For a message that has been checked.
+    pub(super) fn enqueue(&mut self, mut message: Message) -> i64 {
+        let id = self.next_message_id();
+        message.id = id;
         message.address.get_or_insert_with(|| self.address.clone());
-        if message.large && message.properties.get(Message::LARGE_SIZE_PROPERTY).is_none() {
-            let size = Value::Long(message.body.len() as i64);
-            message.properties = message.properties.with(Message::LARGE_SIZE_PROPERTY, size);
-        }
         self.has_had_expiring_message |= message.expiration != 0;
         self.backlog.push(Reference { message: Arc::new(message), delivery_count: 0 });
         self.executor.request_delivery();
-        Ok(self.last_message_id)
+        id
     }
 
-    pub(super) fn next_message_id(&mut self) -> i64 {
-        self.last_message_id += 1;
-        self.last_message_id
+    pub(super) fn next_message_id(&self) -> i64 {
+        self.message_ids.fetch_add(1, Relaxed) + 1
     }
 
     pub fn add_consumer(&mut self, spec: ConsumerSpec, recipient: R) -> ConsumerKey {
@@ -251,6 +258,14 @@ impl<R> Queue<R> {
     pub fn set_writable(&mut self, key: &ConsumerKey, writable: bool) {
         self.consumers[key.slot].writable = writable;
         if writable {
+            self.prompt_delivery(key);
+        }
+    }
+
+    /// Gives a consumer a new `burst_limit`, and prompts it if it had used up the last.
+    pub fn renew_burst(&mut self, key: &ConsumerKey) {
+        let consumer = &mut self.consumers[key.slot];
+        if std::mem::replace(&mut consumer.burst_left, consumer.spec.burst_limit) == 0 {
             self.prompt_delivery(key);
         }
     }
@@ -353,9 +368,6 @@ impl<R> Queue<R> {
             return;
         }
         self.backlog.restore(returned);
-        for consumer in self.consumers.iter_mut().filter(|consumer| !consumer.spec.browse_only) {
-            consumer.walk = None;
-        }
         self.executor.request_delivery();
     }
 }

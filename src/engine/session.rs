@@ -27,6 +27,9 @@ pub trait Host {
     /// Puts the request to its address's [`super::Gate`].
     fn request_producer_credits(&self, request: &ProducerCreditsRequest) -> Option<Packet>;
 
+    /// Sees to it that no request still held at a gate is granted.
+    fn cancel_producer_requests(&self);
+
     /// Records an event that no existing consumer is there to record.
     fn record(&self, consumer_id: i64, kind: EventKind);
 }
@@ -40,6 +43,8 @@ pub struct SessionOptions {
     pub pre_acknowledge: bool,
     /// For messages that name none.
     pub default_address: Option<SimpleString>,
+    /// See [`ConsumerSpec::burst_limit`].
+    pub burst_limit: usize,
     /// Of each consumer's own trace.
     pub trace_capacity: usize,
     /// Whether a wider trace wants the consumers' events too.
@@ -55,6 +60,7 @@ impl Default for SessionOptions {
             auto_commit_acks: true,
             pre_acknowledge: false,
             default_address: None,
+            burst_limit: usize::MAX,
             trace_capacity: DEFAULT_TRACE_CAPACITY,
             forward_events: true,
         }
@@ -160,6 +166,7 @@ impl<H: Host> Session<H> {
             pre_acknowledge: self.options.pre_acknowledge,
             started: self.started,
             chunk_size: self.options.min_large_message_size,
+            burst_limit: self.options.burst_limit,
             trace_capacity: self.options.trace_capacity,
             forward_events: self.options.forward_events,
             ..spec
@@ -265,13 +272,17 @@ impl<H: Host> Session<H> {
     /// Sends to a queue: at once if the session auto-commits its sends, and else on commit.
     pub fn send(&mut self, queue: H::Queue, message: Message) -> Result<(), Error> {
         self.check_open()?;
+        check_supported(&message)?;
+        self.enqueue(queue, message.with_own_size());
+        Ok(())
+    }
+
+    pub(super) fn enqueue(&mut self, queue: H::Queue, message: Message) {
         if self.options.auto_commit_sends {
-            self.host.with_queue(&queue, |queue| queue.send(message))?;
+            self.host.with_queue(&queue, |queue| queue.enqueue(message));
         } else {
-            check_supported(&message)?;
             self.transaction.sent.push((queue, message));
         }
-        Ok(())
     }
 
     pub fn start(&mut self) -> Result<(), Error> {
@@ -297,6 +308,10 @@ impl<H: Host> Session<H> {
         }
     }
 
+    pub fn renew_bursts(&mut self) {
+        self.for_each_consumer(Queue::renew_burst);
+    }
+
     /// A commit that fails undoes the transaction, leaves unacknowledged messages where they are, and clears the failure.
     pub fn commit(&mut self) -> Result<(), Error> {
         self.check_open()?;
@@ -313,9 +328,10 @@ impl<H: Host> Session<H> {
         }
         let mut by_queue = Vec::new();
         sent.into_iter().for_each(|(queue, message)| group_of(&mut by_queue, &queue).push(message));
-        by_queue.into_iter().try_for_each(|(queue, messages)| {
-            self.host.with_queue(&queue, |queue| messages.into_iter().try_for_each(|one| queue.send(one).map(drop)))
-        })
+        for (queue, messages) in by_queue {
+            self.host.with_queue(&queue, |queue| messages.into_iter().for_each(|message| _ = queue.enqueue(message)));
+        }
+        Ok(())
     }
 
     pub fn rollback(&mut self, last_as_delivered: bool) -> Result<(), Error> {
@@ -340,6 +356,7 @@ impl<H: Host> Session<H> {
             queue.put_back(acknowledged);
             keys.iter().for_each(|key| queue.close_consumer(key, retreat));
         });
+        self.host.cancel_producer_requests();
         self.host.record(0, EventKind::CloseSession);
         self.consumers.clear();
         (self.started, self.incoming_large) = (false, None);

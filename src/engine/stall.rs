@@ -91,7 +91,7 @@ impl<R> Queue<R> {
         };
         match Stall::from_own_state(consumer.closed, consumer.started, consumer.balance.shortfall(), large) {
             Some(stall) => stall,
-            None if !consumer.writable => Stall::NotWritable,
+            None if !consumer.has_room() => Stall::NotWritable,
             None if !has_messages && large.is_none() => Stall::QueueEmpty,
             None if self.pending_count() > 0 => Stall::PendingWork,
             None => Stall::NotPrompted,

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use pyo3::exceptions::{PyOverflowError, PyTypeError};
+use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMemoryView};
 
-use super::errors::{ArgumentError, OutOfRangeError};
+use super::errors::{ArgumentError, ArgumentTypeError, OutOfRangeError};
 use super::message::Message;
 pub use crate::wire::MAX_BODY_SIZE;
 use crate::wire::{self, SimpleString};
@@ -24,7 +24,7 @@ const MAX_COPIES: usize = 10_000_000;
 #[cold]
 pub fn wrong_type(value: Any, name: &str, expected: &str) -> PyErr {
     let found = value.get_type().name().map_or_else(|_| "that".into(), |name| name.to_string());
-    PyTypeError::new_err(format!("{name} must be {expected}, not {found}"))
+    ArgumentTypeError::new_err(format!("{name} must be {expected}, not {found}"))
 }
 
 #[inline]

@@ -74,7 +74,10 @@ impl Batch {
     }
 
     fn __concat__<'py>(&self, other: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        self.whole(other.py())?.into_any().add(other.cast::<PySequence>()?.to_list()?)
+        let py = other.py();
+        self.whole(py)?.add(
+            other.cast::<Self>().map_or_else(|_| Ok(other.clone()), |it| it.get().whole(py).map(Bound::into_any))?,
+        )
     }
 
     /// The position of the first item that equals `value`.

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use crate::{engine, wire};
 
 import_exception!(artemis_flow._errors, ArgumentError);
+import_exception!(artemis_flow._errors, ArgumentTypeError);
 import_exception!(artemis_flow._errors, BrokerError);
 import_exception!(artemis_flow._errors, ClosedError);
 import_exception!(artemis_flow._errors, CreditAfterDisableError);
@@ -27,7 +28,9 @@ impl From<engine::Error> for PyErr {
             engine::Error::CreditAfterDisable { .. } => CreditAfterDisableError::new_err(text),
             engine::Error::Unsupported(_) => UnsupportedError::new_err(text),
             engine::Error::SessionClosed => ClosedError::new_err(text),
-            engine::Error::BadPriority(_) | engine::Error::ConsumerExists(_) => ArgumentError::new_err(text),
+            engine::Error::BadPriority(_) | engine::Error::OtherQueue(_) | engine::Error::ConsumerExists(_) => {
+                ArgumentError::new_err(text)
+            }
             _ => BrokerError::new_err((error.code(), text)),
         }
     }

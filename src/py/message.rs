@@ -178,7 +178,7 @@ impl Message {
 }
 
 fn priority_argument(value: &Bound<'_, PyAny>) -> PyResult<i8> {
-    arg::integer(value, "priority", 0..=9)
+    arg::integer(value, "priority", wire::Message::PRIORITIES)
 }
 
 fn user_id_argument(value: &Bound<'_, PyAny>) -> PyResult<[u8; 16]> {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 
 /// How long Ctrl-C may go unanswered.
-const SLICE: Duration = Duration::from_millis(50);
+pub const SLICE: Duration = Duration::from_millis(50);
 
 /// Calls `attempt` until it gives something, or `None` once `timeout` has passed. It is called at least once, and may
 /// block until the instant that it is given.

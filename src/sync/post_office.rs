@@ -1,13 +1,14 @@
 //! The queues and addresses that a group of sessions share.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::Queue;
 use super::session::Outlet;
-use crate::engine::{Binding, Directory, Error, Gate, Pressure, Routing};
+use crate::engine::{Binding, Directory, Error, Gate, MessageIds, Pressure, Routing};
 use crate::ledger::EventKind;
 use crate::wire::{Packet, ProducerCreditsRequest, SimpleString};
 
@@ -21,7 +22,7 @@ impl SharedGate {
         }
         let due = self.0.lock().open();
         for (outlet, grant) in due {
-            if let Some(outlet) = outlet.upgrade().filter(|outlet| !outlet.is_closed()) {
+            if let Some(outlet) = outlet.upgrade().filter(|outlet| outlet.wants_producer_credits.load(Relaxed)) {
                 let (address, credits) = (grant.address.to_string().into(), grant.credits);
                 outlet.record(0, EventKind::ProducerGrant { address, credits });
                 outlet.outbox.push_packet(grant.into());
@@ -39,6 +40,7 @@ struct Registry {
 #[derive(Clone, Default)]
 pub struct PostOffice {
     registry: Arc<Mutex<Registry>>,
+    message_ids: MessageIds,
     timed: bool,
 }
 
@@ -61,17 +63,27 @@ impl PostOffice {
         let (name, address) = (name.detached(), address.detached());
         let mut registry = self.registry.lock();
         let gate = registry.gates.entry(address.clone()).or_default().clone();
-        let queue = Queue::on_address(name.clone(), address.clone(), gate, self.timed);
+        let queue = Queue::on_address(name.clone(), address.clone(), gate, self.message_ids.clone(), self.timed);
         registry.directory.bind(name, Binding { queue: queue.clone(), address, routing })?;
         Ok(queue)
     }
 
     /// Unbinds a queue that has no consumers. Browsers do not count, as on the broker.
-    pub fn delete_queue(&self, name: &SimpleString) -> Result<(), Error> {
-        if self.find_queue(name)?.read(|queue| queue.consumer_count()) > 0 {
+    pub fn delete_queue(&self, queue: &Queue) -> Result<(), Error> {
+        let name = queue.name();
+        if self.find_queue(name)? != *queue {
+            return Err(Error::OtherQueue(name.to_string()));
+        }
+        if queue.read(|queue| queue.consumer_count()) > 0 {
             return Err(Error::QueueInUse(name.to_string()));
         }
-        self.with_directory(|directory| directory.unbind(name).map(drop))
+        let mut registry = self.registry.lock();
+        let address = registry.directory.unbind(name)?.address;
+        if registry.directory.bindings_of(&address).is_empty() {
+            registry.gates.remove(&address);
+        }
+        queue.mark_deleted();
+        Ok(())
     }
 
     pub fn find_queue(&self, name: &SimpleString) -> Result<Queue, Error> {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::consumer::Recipient;
 use super::post_office::SharedGate;
 use super::{SharedTrace, wall_clock};
-use crate::engine::{self, Error, Pressure};
+use crate::engine::{self, Error, MessageIds, Pressure};
 use crate::wire::{Message, SimpleString};
 
 pub(super) type State = engine::Queue<Recipient>;
@@ -21,6 +21,7 @@ struct Shared {
     gate: SharedGate,
     /// Whether its events carry times.
     timed: bool,
+    deleted: AtomicBool,
     // These two change only under the lock of `state`.
     holds_work: AtomicBool,
     fixed_time: AtomicI64,
@@ -38,16 +39,23 @@ impl PartialEq for Queue {
 impl Queue {
     /// A queue on an address of the same name, in no post office yet.
     pub fn new(name: SimpleString) -> Self {
-        Self::on_address(name.clone(), name, SharedGate::default(), false)
+        Self::on_address(name.clone(), name, SharedGate::default(), MessageIds::default(), false)
     }
 
-    pub(super) fn on_address(name: SimpleString, address: SimpleString, gate: SharedGate, timed: bool) -> Self {
-        let state = Mutex::new(State::new(name.clone(), address));
+    pub(super) fn on_address(
+        name: SimpleString,
+        address: SimpleString,
+        gate: SharedGate,
+        ids: MessageIds,
+        timed: bool,
+    ) -> Self {
+        let state = Mutex::new(State::new(name.clone(), address).with_message_ids(ids));
         Self(Arc::new(Shared {
             name,
             state,
             gate,
             timed,
+            deleted: false.into(),
             holds_work: false.into(),
             fixed_time: FOLLOW_WALL_CLOCK.into(),
         }))
@@ -110,7 +118,16 @@ impl Queue {
 
     /// Returns the id that the message was given.
     pub fn send(&self, message: Message) -> Result<i64, Error> {
+        self.check_exists()?;
         self.change(|state| state.send(message))
+    }
+
+    pub(super) fn mark_deleted(&self) {
+        self.0.deleted.store(true, Relaxed);
+    }
+
+    pub(super) fn check_exists(&self) -> Result<(), Error> {
+        if self.0.deleted.load(Relaxed) { Err(Error::NoSuchQueue(self.name().to_string())) } else { Ok(()) }
     }
 
     pub fn holds_work(&self) -> bool {

@@ -19,18 +19,13 @@ const FEED_SLICE: usize = 8 << 10;
 pub(super) struct Outlet {
     pub outbox: Outbox,
     pub trace: Option<SharedTrace>,
+    pub wants_producer_credits: AtomicBool,
     id: SessionId,
     timed: bool,
-    closed: AtomicBool,
 }
 
 impl Outlet {
-    pub fn is_closed(&self) -> bool {
-        self.closed.load(Relaxed)
-    }
-
     pub fn record(&self, consumer_id: i64, kind: EventKind) {
-        self.closed.fetch_or(kind == EventKind::CloseSession, Relaxed);
         if let Some(trace) = &self.trace {
             let time = if self.timed { wall_clock() } else { Time::NONE };
             trace.lock().record(Event { consumer_id, ..Event::of_session(time, self.id, kind) });
@@ -68,6 +63,10 @@ impl Host for LockingHost {
         self.post_office.request_credits(request, &self.outlet)
     }
 
+    fn cancel_producer_requests(&self) {
+        self.outlet.wants_producer_credits.store(false, Relaxed);
+    }
+
     fn record(&self, consumer_id: i64, kind: EventKind) {
         self.outlet.record(consumer_id, kind);
     }
@@ -80,6 +79,13 @@ struct Shared {
     state: Mutex<State>,
     /// The start of a frame that `feed` has not had the rest of. Taken before `state`.
     fed: Mutex<FrameDecoder>,
+}
+
+/// Nobody can take a forgotten session's deliveries, so it must not go on taking messages.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.state.get_mut().close(false);
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -98,7 +104,7 @@ impl Session {
     pub fn new(post_office: PostOffice, options: SessionOptions, trace: Option<SharedTrace>) -> Self {
         let options = SessionOptions { forward_events: trace.is_some(), ..options };
         let (outbox, timed) = (Outbox::default(), post_office.is_timed());
-        let outlet = Arc::new(Outlet { outbox, trace, id: options.id, timed, closed: false.into() });
+        let outlet = Arc::new(Outlet { outbox, trace, wants_producer_credits: true.into(), id: options.id, timed });
         let host = LockingHost { outlet, post_office };
         Self(Arc::new(Shared { state: State::new(host.clone(), options).into(), host, fed: Mutex::default() }))
     }
@@ -122,6 +128,7 @@ impl Session {
 
     /// From now on, packets to this session can name the queue too.
     pub fn create_consumer(&self, id: i64, queue: &Queue, browse_only: bool, priority: i32) -> Result<Consumer, Error> {
+        queue.check_exists()?;
         let attachment = self.change(|state| state.create_consumer(id, queue, browse_only, priority))?;
         self.post_office().adopt(queue);
         Ok(Consumer::new(self.clone(), attachment))
@@ -143,6 +150,7 @@ impl Session {
     }
 
     pub fn send(&self, queue: &Queue, message: Message) -> Result<(), Error> {
+        queue.check_exists()?;
         self.change(|state| state.send(queue.clone(), message))
     }
 

@@ -2,6 +2,7 @@
 
 use bytes::BufMut;
 
+pub(super) use super::frame::plain_payload;
 use super::{DecodeError, Payload, Reader, SimpleString, Writer, kind};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -37,30 +38,6 @@ impl Payload for CreateConsumer {
         out.put_i32(self.priority);
     }
 }
-
-/// Declares a packet whose payload is its fields in order, each a number or a boolean.
-macro_rules! plain_payload {
-    ($(#[$doc:meta])* $name:ident = $kind:ident { $($field:ident: $type:ident / $put:ident),* }) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-        pub struct $name {
-            $(pub $field: $type),*
-        }
-
-        impl Payload for $name {
-            const KIND: i8 = kind::$kind;
-
-            fn read(_reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-                Ok(Self { $($field: _reader.$type(stringify!($field))?),* })
-            }
-
-            fn write(&self, _out: &mut Vec<u8>) {
-                $(_out.$put(self.$field);)*
-            }
-        }
-    };
-}
-pub(super) use plain_payload;
 
 plain_payload! {
     CloseConsumer = SESS_CONSUMER_CLOSE { consumer_id: i64 / put_i64 }

@@ -22,6 +22,30 @@ pub trait Payload: Sized {
     }
 }
 
+/// Declares a packet whose payload is its fields in order, each a number or a boolean.
+macro_rules! plain_payload {
+    ($(#[$doc:meta])* $name:ident = $kind:ident { $($field:ident: $type:ident / $put:ident),* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $name {
+            $(pub $field: $type),*
+        }
+
+        impl Payload for $name {
+            const KIND: i8 = kind::$kind;
+
+            fn read(_reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+                Ok(Self { $($field: _reader.$type(stringify!($field))?),* })
+            }
+
+            fn write(&self, _out: &mut Vec<u8>) {
+                $(_out.$put(self.$field);)*
+            }
+        }
+    };
+}
+pub(super) use plain_payload;
+
 /// A frame whose header is whole and whose length is right. Its payload may still be bad.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Frame(Bytes);

@@ -1,5 +1,7 @@
 //! A Core message: body, headers and properties.
 
+use std::ops::RangeInclusive;
+
 use bytes::{BufMut, Bytes};
 
 use super::{DecodeError, HEADER_SIZE, Problem, Properties, Reader, SimpleString, Value, Writer};
@@ -53,6 +55,7 @@ const FIXED_HEADERS_SIZE: usize = 8 + 2 + 1 + 1 + 8 + 8 + 1;
 
 impl Message {
     pub const DEFAULT_PRIORITY: i8 = 4;
+    pub const PRIORITIES: RangeInclusive<i8> = 0..=9;
     /// The long property that makes a message a forced-delivery marker.
     pub const MARKER_PROPERTY: &str = "_hornetq.forced.delivery.seq";
     /// The long property in which the broker notes the body size of a large message.
@@ -66,6 +69,19 @@ impl Message {
     pub fn marker(id: i64, queue: SimpleString, sequence: i64) -> Self {
         let properties = Properties::default().with(Self::MARKER_PROPERTY, Value::Long(sequence));
         Self { id, address: Some(queue), priority: 0, properties, ..Self::new(UNTOUCHED_BODY) }
+    }
+
+    /// With the note that the broker makes when a large message's sender gives its size.
+    #[must_use]
+    pub fn with_large_size(self, size: i64) -> Self {
+        Self { properties: self.properties.with(Self::LARGE_SIZE_PROPERTY, Value::Long(size)), ..self }
+    }
+
+    /// As the broker holds it once a client has sent it whole.
+    #[must_use]
+    pub fn with_own_size(self) -> Self {
+        let size = self.body.len() as i64;
+        if self.large { self.with_large_size(size) } else { self }
     }
 
     /// The sequence number, if this is a forced-delivery marker.

@@ -90,11 +90,6 @@ impl Packet {
         Frame::build(self.kind(), channel, |out| self.write(out))
     }
 
-    /// Writes this packet's frame at the end of `out`.
-    pub fn append_to(&self, out: &mut Vec<u8>, channel: i64) {
-        Frame::append(out, self.kind(), channel, |out| self.write(out));
-    }
-
     /// Whether the broker answers this packet, with its reply or with an exception. Unknown for a raw packet: false.
     pub fn requires_response(&self) -> bool {
         match self {

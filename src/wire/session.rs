@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytes::BufMut;
 
-use super::consumer::plain_payload;
+use super::frame::plain_payload;
 use super::{DecodeError, Frame, Payload, Reader, Writer, kind};
 
 /// Wire versions, each named for what it brought.

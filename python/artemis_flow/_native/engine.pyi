@@ -110,7 +110,7 @@ class ServerSession:
         auto_commit: bool = True,
         pre_acknowledge: bool = False,
         *,
-        queues: Sequence[Queue] | None = None,
+        queues: Sequence[Queue] | ServerSession | None = None,
         trace_capacity: int = 10000,
     ) -> Self: ...
     @property

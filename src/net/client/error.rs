@@ -8,7 +8,7 @@ use crate::wire::DecodeError;
 pub enum Error {
     #[error(transparent)]
     Url(#[from] UrlError),
-    #[error("connect does not support the URL parameter {0:?}")]
+    #[error("connect does not support the URL parameter {0}")]
     UnsupportedParameter(String),
     #[error("{0}")]
     Argument(String),
@@ -20,6 +20,8 @@ pub enum Error {
     BadFrame(DecodeError),
     #[error("the connection to the broker was lost: {0}")]
     Lost(String),
+    #[error("{0}")]
+    Authentication(String),
     #[error("{text}")]
     Broker { code: i32, text: String },
     #[error("{0}")]

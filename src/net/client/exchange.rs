@@ -54,9 +54,10 @@ impl Exchange {
         self.replies.remove(&ticket)
     }
 
-    /// For the few requests after which the channel answers no fence.
-    pub fn take_stray(&mut self, kinds: &[i8]) -> Option<Frame> {
-        let index = self.strays.iter().rposition(|frame| kinds.contains(&frame.kind()))?;
+    /// For the few requests that no fence can follow: a reply of this kind, or an exception, after the `earlier` strays.
+    pub fn take_answer(&mut self, earlier: usize, reply_kind: i8) -> Option<Frame> {
+        let answers = |frame: &Frame| [reply_kind, kind::EXCEPTION].contains(&frame.kind());
+        let index = earlier + self.strays.iter().skip(earlier).position(answers)?;
         Some(self.strays.remove(index))
     }
 }

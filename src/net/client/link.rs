@@ -22,10 +22,10 @@ pub(super) const SESSION_CHANNEL: i64 = 10;
 /// A second session, for sends that must not be in the first one's transaction.
 pub(super) const PRODUCER_CHANNEL: i64 = 11;
 
-/// How often a wait asks its [`Interrupt`].
-const PULSE: Duration = Duration::from_millis(50);
+/// The longest that a wait goes without asking its [`Interrupt`].
+pub(super) const PULSE: Duration = Duration::from_millis(50);
 
-/// Asked now and then during a wait, with no lock held: true ends the wait.
+/// Asked at the start of every wait and now and then during it, with no lock held: true ends the wait.
 pub type Interrupt<'a> = &'a mut (dyn FnMut() -> bool + Send);
 
 pub(super) struct State {
@@ -206,6 +206,9 @@ impl Link {
         mut look: impl FnMut(&mut State) -> Option<T>,
     ) -> Result<Option<T>, Error> {
         loop {
+            if interrupt() {
+                return Err(Error::Interrupted);
+            }
             let pulse = deadline.min(Instant::now() + PULSE);
             let mut state = self.shared.state.lock();
             loop {
@@ -217,10 +220,6 @@ impl Link {
                     break;
                 }
                 self.shared.changed.wait_until(&mut state, pulse);
-            }
-            drop(state);
-            if interrupt() {
-                return Err(Error::Interrupted);
             }
             if pulse == deadline {
                 return Ok(None);

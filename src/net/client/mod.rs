@@ -3,6 +3,7 @@
 mod consumer;
 mod error;
 mod exchange;
+mod handshake;
 mod link;
 mod mirror;
 mod options;

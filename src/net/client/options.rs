@@ -62,7 +62,11 @@ impl Options {
                 // These ask for what we do anyway.
                 "tcpNoDelay" | "useNio" if value.eq_ignore_ascii_case("true") => {}
                 "protocols" if value.to_uppercase().split(',').any(|protocol| protocol == "CORE") => {}
-                _ => return Err(Error::UnsupportedParameter(name.clone())),
+                _ if url.password.is_some() && text.split_once("password=").is_some_and(|it| it.1.contains(name)) => {
+                    let hint = "after the password (not named, since it may be part of it: percent-encode ; and &)";
+                    return Err(Error::UnsupportedParameter(hint.into()));
+                }
+                _ => return Err(Error::UnsupportedParameter(format!("{name:?}"))),
             }
         }
         if let Ok(ttl) = u64::try_from(options.connection_ttl_millis) {

@@ -34,7 +34,11 @@ impl RemoteSession {
         queue.info(interrupt).map(|_| queue)
     }
 
-    pub fn delete_queue(&self, name: &SimpleString, interrupt: Interrupt<'_>) -> Result<(), Error> {
+    pub fn delete_queue(&self, queue: &RemoteQueue, interrupt: Interrupt<'_>) -> Result<(), Error> {
+        let (name, there) = (&queue.name, queue.session.options().url.to_string());
+        if there != self.options().url.to_string() {
+            return Err(Error::Argument(format!("the queue {name:?} is at {there}, and this session is not")));
+        }
         self.call(DeleteQueue { name: name.clone() }, interrupt)?;
         self.created_queues().lock().retain(|created| created != name);
         Ok(())
@@ -65,9 +69,6 @@ impl RemoteSession {
         for start in (0..count).step_by(batch) {
             let copies: Vec<_> = frames.iter().cycle().take(frames.len() * batch.min(count - start)).cloned().collect();
             self.request(channel, &copies, interrupt)?.iter().try_for_each(check_reply)?;
-            if interrupt() {
-                return Err(Error::Interrupted);
-            }
         }
         self.catch_up(Instant::now() + self.options().timeout, interrupt)
     }

@@ -1,20 +1,20 @@
-//! Opening a remote session, and its requests and replies.
+//! A remote session's requests and replies.
 
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
 use super::link::{Link, PRODUCER_CHANNEL, SESSION_CHANNEL, State};
 use super::quiet::Counts;
-use super::{Error, Interrupt, Options};
+use super::{Error, Interrupt, Options, handshake};
 use crate::engine;
 use crate::ledger::Trace;
 use crate::sync::{Outbox, SharedTrace};
 use crate::wire::control::{AddressQuery, QueueQuery};
 use crate::wire::{
-    CloseSession, CreateSession, ExceptionReply, Frame, FrameDecoder, Packet, Payload, QueueInfo, SendChunk,
-    SendMessage, SendTail, SimpleString, code, kind, version,
+    CloseSession, Commit, CreateConsumer, ExceptionReply, Frame, FrameDecoder, Packet, Payload, QueueInfo, SendChunk,
+    SendMessage, SendTail, SimpleString, kind, version,
 };
 
 struct Shared {
@@ -41,66 +41,10 @@ pub(super) fn check_reply(reply: &Frame) -> Result<(), Error> {
     Err(Error::Broker { code, text: text.unwrap_or_else(|| "the broker gave no text".into()) })
 }
 
-fn open_channel(
-    link: &Link,
-    options: &Options,
-    channel: i64,
-    version: i32,
-    interrupt: Interrupt<'_>,
-) -> Result<(), Error> {
-    let transacted = channel == SESSION_CHANNEL && !options.auto_commit;
-    let request = CreateSession {
-        // The broker keeps its sessions by name, so ours must differ from those of every other process.
-        name: format!(
-            "artemis-flow-{:016x}",
-            std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), SystemTime::now())
-        ),
-        channel,
-        version,
-        user: options.url.user.clone(),
-        password: options.url.password.clone(),
-        min_large_message_size: options.min_large_message_size.get() as i32,
-        xa: false,
-        auto_commit_sends: !transacted,
-        auto_commit_acks: !transacted,
-        confirmation_window: -1,
-        pre_acknowledge: options.pre_acknowledge,
-        default_address: None,
-    };
-    link.with(|state| state.send(request.to_frame().bytes()));
-    let reply = link.wait(Instant::now() + options.timeout, interrupt, |state| {
-        state.exchange(CreateSession::CHANNEL).take_stray(&[kind::CREATESESSION_RESP, kind::EXCEPTION])
-    });
-    let symptom = match reply {
-        Ok(Some(reply)) => return check_reply(&reply),
-        Ok(None) => format!("it did not answer the handshake within {} s", options.timeout.as_secs_f64()),
-        Err(Error::BadFrame(error)) => format!("its answer is no Core frame ({error})"),
-        Err(Error::Lost(_)) => "it closed the connection on the handshake, as a TLS port would".into(),
-        Err(other) => return Err(other),
-    };
-    Err(Error::NotCore { url: options.url.to_string(), symptom })
-}
-
 impl RemoteSession {
-    pub fn connect(
-        options: Options,
-        socket: std::io::Result<std::net::TcpStream>,
-        interrupt: Interrupt<'_>,
-    ) -> Result<Self, Error> {
+    pub fn connect(options: Options, interrupt: Interrupt<'_>) -> Result<Self, Error> {
         let (trace, outbox) = (SharedTrace::from(Trace::new(options.trace_capacity)), Arc::<Outbox>::default());
-        let link = socket.and_then(|socket| Link::open(&options, socket, trace.clone(), outbox.clone()));
-        let link = link.map_err(|cause| Error::Connect { url: options.url.to_string(), cause: cause.to_string() })?;
-        let mut wire_version = options.wire_version.unwrap_or(version::NEWEST);
-        let oldest = options.wire_version.unwrap_or(version::OLDEST);
-        while let Err(error) = open_channel(&link, &options, SESSION_CHANNEL, wire_version, interrupt) {
-            match error {
-                Error::Broker { code: code::INCOMPATIBLE_VERSIONS, .. } if wire_version > oldest => wire_version -= 1,
-                _ => return Err(error),
-            }
-        }
-        if !options.auto_commit {
-            open_channel(&link, &options, PRODUCER_CHANNEL, wire_version, interrupt)?;
-        }
+        let (link, wire_version) = handshake::open(&options, &trace, &outbox, interrupt)?;
         let (held_elsewhere, created_queues, fed) = Default::default();
         Ok(Self(Arc::new(Shared { link, options, wire_version, trace, outbox, held_elsewhere, created_queues, fed })))
     }
@@ -220,11 +164,34 @@ impl RemoteSession {
         if frame.kind() == kind::SESS_CLOSE {
             return self.close(interrupt);
         }
-        let reply = self.ask(frame, interrupt)?;
-        if let (Ok(Packet::CreateConsumer(request)), Some(Err(_))) = (frame.packet(), reply.as_ref().map(check_reply)) {
-            self.link().with(|state| state.mirror.consumers.remove(&request.consumer_id));
-        }
+        let reply = match frame.payload() {
+            Ok(request) => self.ask_for_consumer(&request, frame, interrupt)?,
+            Err(_) => self.ask(frame, interrupt)?,
+        };
         self.catch_up(Instant::now() + self.options().timeout, interrupt)?;
+        Ok(reply)
+    }
+
+    /// The mirror takes a consumer as made when it is asked for, so a refusal must be undone there.
+    fn ask_for_consumer(
+        &self,
+        request: &CreateConsumer,
+        frame: &Frame,
+        interrupt: Interrupt<'_>,
+    ) -> Result<Option<Frame>, Error> {
+        let id = request.consumer_id;
+        let displaced = self.link().with(|state| state.mirror.open_consumer(id).cloned());
+        let reply = self.ask(frame, interrupt)?;
+        let refused = match &reply {
+            Some(reply) => check_reply(reply).is_err(),
+            None => !self.query_queue(&request.queue, interrupt)?.exists,
+        };
+        if refused {
+            self.link().with(|state| match displaced {
+                Some(view) => state.mirror.consumers.insert(id, view),
+                None => state.mirror.consumers.remove(&id),
+            });
+        }
         Ok(reply)
     }
 
@@ -247,6 +214,13 @@ impl RemoteSession {
     /// Sends a packet whose only answer that matters is an exception.
     pub fn call(&self, packet: impl Payload, interrupt: Interrupt<'_>) -> Result<(), Error> {
         self.handle_frame(&packet.to_frame(SESSION_CHANNEL), interrupt)?.iter().try_for_each(check_reply)
+    }
+
+    pub fn commit(&self, interrupt: Interrupt<'_>) -> Result<(), Error> {
+        self.call(
+            Commit { correlation_id: (self.wire_version() >= version::CORRELATED_COMMIT).then_some(0) },
+            interrupt,
+        )
     }
 
     /// Handles the packets in a piece of a stream. After an error, the rest of the input is gone.
@@ -277,16 +251,21 @@ impl RemoteSession {
 
     /// Closes the session and the connection, and gives the broker's reply. One that is gone already closes silently.
     pub fn close(&self, interrupt: Interrupt<'_>) -> Result<Option<Frame>, Error> {
-        let mut close_channel = |channel| {
-            self.link().with(|state| state.send(CloseSession {}.to_frame(channel).bytes()));
-            self.wait(interrupt, |state| state.exchange(channel).take_stray(&[kind::NULL_RESPONSE, kind::EXCEPTION]))
+        let close_channel = |channel, interrupt: Interrupt<'_>| {
+            let earlier = self.link().with(|state| {
+                Self::check_can_send(state)?;
+                state.send(CloseSession {}.to_frame(channel).bytes());
+                Ok::<_, Error>(state.exchange(channel).strays.len())
+            })?;
+            self.wait(interrupt, |state| state.exchange(channel).take_answer(earlier, kind::NULL_RESPONSE))
         };
-        let reply = self.link().with(|state| Self::check_can_send(state)).and_then(|()| {
-            if !self.options().auto_commit {
-                close_channel(PRODUCER_CHANNEL)?;
-            }
-            close_channel(SESSION_CHANNEL)
-        });
+        // Replies to raw bytes must not be taken for the reply to the close.
+        let mut ready =
+            if self.link().with(|state| state.raw_since_fence) { self.round_trip(interrupt) } else { Ok(()) };
+        if !self.options().auto_commit {
+            ready = ready.and_then(|()| close_channel(PRODUCER_CHANNEL, interrupt).map(drop));
+        }
+        let reply = ready.and_then(|()| close_channel(SESSION_CHANNEL, interrupt));
         self.link().close();
         match reply {
             Err(Error::Interrupted) => Err(Error::Interrupted),

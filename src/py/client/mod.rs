@@ -4,7 +4,6 @@ mod consumer;
 mod queue;
 mod session;
 
-use std::sync::mpsc;
 use std::time::Instant;
 
 use pyo3::import_exception;
@@ -13,7 +12,6 @@ use pyo3::prelude::*;
 use super::errors::{ArgumentError, BrokerError, UnsupportedError, WaitTimeoutError};
 use super::{arg, wait};
 use crate::net::client::{self, Error, Interrupt, Options};
-use crate::net::url::UrlError;
 use crate::wire::{code, version};
 
 import_exception!(artemis_flow._errors, AuthenticationError);
@@ -25,10 +23,10 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         let text = error.to_string();
         match error {
-            Error::Url(UrlError::Tls | UrlError::SeveralBrokers) | Error::UnsupportedParameter(_) => {
-                UnsupportedError::new_err(text)
-            }
-            Error::Url(_) | Error::Argument(_) => ArgumentError::new_err(text),
+            Error::Url(error) => error.into(),
+            Error::UnsupportedParameter(_) => UnsupportedError::new_err(text),
+            Error::Argument(_) => ArgumentError::new_err(text),
+            Error::Authentication(_) => AuthenticationError::new_err((code::SECURITY_EXCEPTION, text)),
             Error::Connect { .. } => ConnectError::new_err(text),
             Error::NotCore { .. } | Error::BadFrame(_) => ProtocolError::new_err(text),
             Error::Lost(_) => ConnectionLostError::new_err(text),
@@ -42,10 +40,13 @@ impl From<Error> for PyErr {
 
 /// Runs a call that waits for the broker, without the GIL and awake to Ctrl-C.
 fn blocking<T: Send>(py: Python<'_>, call: impl FnOnce(Interrupt<'_>) -> Result<T, Error> + Send) -> PyResult<T> {
-    let mut signal = None;
+    let (mut signal, mut last_look) = (None, Instant::now());
     let outcome = py.detach(|| {
         call(&mut || {
-            signal = Python::try_attach(|py| py.check_signals().err()).flatten();
+            if signal.is_none() && last_look.elapsed() >= wait::SLICE / 2 {
+                signal = Python::try_attach(|py| py.check_signals().err()).flatten();
+                last_look = Instant::now();
+            }
             signal.is_some()
         })
     });
@@ -92,19 +93,7 @@ fn connect(
         ..from_url
     };
     options.set_credentials(user, password);
-
-    // Neither a name lookup nor a TCP connect can be interrupted, so they run on a thread that can be left behind.
-    let (sender, dialled) = mpsc::channel();
-    let (url, timeout) = (options.url.clone(), options.timeout);
-    std::thread::Builder::new().spawn(move || sender.send(url.dial(timeout)))?;
-    let socket = wait::until(py, timeout, move |end| dialled.recv_timeout(end - Instant::now()).ok())?;
-    let socket = socket.unwrap_or_else(|| Err(std::io::ErrorKind::TimedOut.into()));
-
-    let outcome = blocking(py, |interrupt| match client::RemoteSession::connect(options, socket, interrupt) {
-        Err(Error::Broker { code: code::SECURITY_EXCEPTION, text }) => Ok(Err(text)),
-        other => other.map(Ok),
-    })?;
-    outcome.map(session::RemoteSession).map_err(|text| AuthenticationError::new_err((code::SECURITY_EXCEPTION, text)))
+    blocking(py, |interrupt| client::RemoteSession::connect(options, interrupt)).map(session::RemoteSession)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

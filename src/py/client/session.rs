@@ -14,7 +14,7 @@ use crate::py::packets::{self, Packet};
 use crate::py::trace::Trace;
 use crate::py::{arg, delivery};
 use crate::sync::TraceSource;
-use crate::wire::{Commit, Message, Rollback, SimpleString, Start, Stop, version};
+use crate::wire::{Message, Rollback, SimpleString, Start, Stop};
 
 /// A session on a real broker, made by `connect`, with the verbs of `ServerSession`. It is stopped until `start()`.
 ///
@@ -78,7 +78,7 @@ impl RemoteSession {
 
     /// Deletes a queue and its messages. Raises `BrokerError` if it has consumers.
     fn delete_queue(&self, py: Python<'_>, queue: &RemoteQueue) -> PyResult<()> {
-        blocking(py, |interrupt| self.0.delete_queue(&queue.0.name, interrupt))
+        blocking(py, |interrupt| self.0.delete_queue(&queue.0, interrupt))
     }
 
     /// Creates a consumer with a balance of 0. Consumers of a higher `priority` are offered messages first.
@@ -156,8 +156,7 @@ impl RemoteSession {
 
     /// Commits. Raises `BrokerError`, once, if an earlier packet marked the transaction rollback-only.
     fn commit(&self, py: Python<'_>) -> PyResult<()> {
-        let correlation_id = (self.0.wire_version() >= version::CORRELATED_COMMIT).then_some(0);
-        blocking(py, |interrupt| self.0.call(Commit { correlation_id }, interrupt))
+        blocking(py, |interrupt| self.0.commit(interrupt))
     }
 
     /// Puts back every message whose acknowledgement is not committed, and drops uncommitted sends. Refunds nothing.

@@ -15,7 +15,7 @@ use crate::sync::{self, TraceSource};
 /// The broker's side of one consumer: Java's `ServerConsumerImpl`. Any number of threads may use it at once.
 ///
 /// Made directly, it is started, has a balance of 0, and commits each acknowledgement. For anything else, use
-/// `ServerSession.create_consumer`.
+/// `ServerSession.create_consumer`. It closes itself when nothing refers to it, or to its session, any more.
 #[pyclass(module = "artemis_flow", frozen)]
 pub struct ServerConsumer(pub sync::Consumer);
 

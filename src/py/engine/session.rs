@@ -16,12 +16,36 @@ use crate::wire::{Message, SimpleString};
 /// A session on the in-process engine: Java's `ServerSessionImpl` and its packet handler. It is stopped until `start()`.
 ///
 /// Large messages go in chunks of `min_large_message_size`. Without `auto_commit`, sends and acknowledgements wait for
-/// `commit()`. With `pre_acknowledge`, messages are acknowledged as they are delivered. Packets can name the queues in
-/// `queues`, and any that the session creates or consumes from. Any number of threads may use it at once.
+/// `commit()`. With `pre_acknowledge`, messages are acknowledged as they are delivered.
+///
+/// Packets can name the queues that the session creates or consumes from, and those in `queues`. Give another session
+/// as `queues`, and the two share all of theirs, as on one broker. Any number of threads may use a session at once. It
+/// closes itself when neither it nor a consumer of it is referred to any more.
 #[pyclass(module = "artemis_flow", frozen)]
 pub struct ServerSession {
     session: sync::Session,
     trace: SharedTrace,
+}
+
+fn post_office_of(queues: &Bound<'_, PyAny>) -> PyResult<PostOffice> {
+    if let Ok(other) = queues.cast::<ServerSession>() {
+        return Ok(other.get().session.post_office().clone());
+    }
+    let wrong = |_| arg::wrong_type(queues, "queues", "a list of Queue, or a ServerSession");
+    let post_office = PostOffice::default();
+    queues
+        .extract::<Vec<Bound<'_, Queue>>>()
+        .map_err(wrong)?
+        .iter()
+        .for_each(|queue| post_office.adopt(&queue.get().0));
+    Ok(post_office)
+}
+
+impl ServerSession {
+    fn open_post_office(&self) -> PyResult<&PostOffice> {
+        self.session.change(|session| session.check_open())?;
+        Ok(self.session.post_office())
+    }
 }
 
 #[pymethods]
@@ -35,9 +59,9 @@ impl ServerSession {
         #[pyo3(from_py_with = arg::min_large_message_size)] min_large_message_size: usize,
         auto_commit: bool,
         pre_acknowledge: bool,
-        queues: Option<Vec<Bound<'_, Queue>>>,
+        queues: Option<&Bound<'_, PyAny>>,
         #[pyo3(from_py_with = arg::trace_capacity)] trace_capacity: usize,
-    ) -> Self {
+    ) -> PyResult<Self> {
         let options = SessionOptions {
             min_large_message_size: arg::chunk_size(min_large_message_size),
             auto_commit_sends: auto_commit,
@@ -46,10 +70,9 @@ impl ServerSession {
             trace_capacity,
             ..SessionOptions::default()
         };
-        let post_office = PostOffice::default();
-        queues.iter().flatten().for_each(|queue| post_office.adopt(&queue.get().0));
+        let post_office = queues.map_or_else(|| Ok(PostOffice::default()), post_office_of)?;
         let trace = SharedTrace::from(ledger::Trace::new(trace_capacity));
-        Self { session: sync::Session::new(post_office, options, Some(trace.clone())), trace }
+        Ok(Self { session: sync::Session::new(post_office, options, Some(trace.clone())), trace })
     }
 
     /// The events of the session and of all its consumers.
@@ -76,18 +99,17 @@ impl ServerSession {
 
     /// Creates a queue on an address of the same name. Raises `BrokerError` if the session has one of that name.
     fn create_queue(&self, #[pyo3(from_py_with = arg::queue_name)] name: SimpleString) -> PyResult<Queue> {
-        self.session.change(|session| session.check_open())?;
-        Ok(Queue(self.session.post_office().create_queue(&name, &name, Routing::Anycast)?))
+        Ok(Queue(self.open_post_office()?.create_queue(&name, &name, Routing::Anycast)?))
     }
 
     /// A queue that the session knows. Raises `BrokerError` if it has none of that name.
     fn get_queue(&self, #[pyo3(from_py_with = arg::queue_name)] name: SimpleString) -> PyResult<Queue> {
-        Ok(Queue(self.session.post_office().find_queue(&name)?))
+        Ok(Queue(self.open_post_office()?.find_queue(&name)?))
     }
 
-    /// Makes the session forget a queue, so that its name is free. Raises `BrokerError` if it has consumers.
+    /// Deletes a queue, so that its name is free. Raises `BrokerError` if it has consumers.
     fn delete_queue(&self, queue: &Queue) -> PyResult<()> {
-        Ok(self.session.post_office().delete_queue(queue.0.name())?)
+        Ok(self.open_post_office()?.delete_queue(&queue.0)?)
     }
 
     /// Creates a consumer with a balance of 0. Consumers of a higher `priority` are offered messages first.
