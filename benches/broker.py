@@ -35,7 +35,7 @@ def seconds_to_drain(java, url, settings, count):
 
 def report(name, ours, theirs, ratio, target):
     verdict = "met" if ratio >= target else "MISSED"
-    print(f"{name:<24}Broker {ours:>14}   Artemis {theirs:>14}   {ratio:7.1f}x   target {target:g}x {verdict}")
+    print(f"{name:<24}Broker {ours:>14}   Artemis {theirs:>14}   {ratio:8.2f}x   target {target:g}x {verdict}")
 
 
 def main():
