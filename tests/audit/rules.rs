@@ -81,6 +81,7 @@ fn credit_leak() {
         ("open -1 m100 a1 w1000", ""),
         ("open +100 -1 m100 a1 w1000", "accidental-disable"),
         ("open +400 id3 m100 id9 m100 id1 m100 m100 i9 i1 i2 i3 w1000", "credit-leak!"),
+        ("open +300 id9 m100 id5 m100 id1 m100 i1 i5 i9 w1000", "credit-leak!"),
         // With batched acknowledgements, only the client's polling shows that it has finished.
         ("open +200 m100 m100 w1000 force marker w1000", "credit-leak!"),
         ("open +200 m100 m100 force marker w2000", "starved"),
@@ -158,8 +159,8 @@ fn hornetq_522_a_recreated_consumer_is_never_granted_anything() {
 #[test]
 fn artemis_4522_refunds_are_right_but_late() {
     check(&[("open +200 m100 m100 a2 w999 +200", "")]);
-    let report = report("open +200 m100 m100 a2 w2000 +200 m100 m100 a4 w10000 +200");
-    assert_eq!((summary(&report).as_str(), report.findings[0].count), ("credit-leak", 2));
+    let report = report("open +200 m100 m100 a2 w2000 +200 m100 m100 a4 w10000 +200 m100 m100 a6 w3000 +200");
+    assert_eq!((summary(&report).as_str(), report.findings[0].count), ("credit-leak", 3));
     assert_eq!(report.findings[0].figures, json!({"owed": 200, "window": 200, "seconds": 10.0}));
     check(&[("open +200 m100 m100 a2 w2000 +200 m100 m100 a4 w1000", "credit-leak!")]);
 }
