@@ -381,6 +381,10 @@ def test_a_large_message_of_unknown_size_gets_no_size_property(session, queue, c
 
 def test_a_deleted_queue_takes_nothing(session, queue):
     session.delete_queue(queue)
-    for call in (lambda: queue.send(BODY), lambda: session.send(queue, BODY), lambda: session.create_consumer(0, queue)):
+    for call in (
+        lambda: queue.send(BODY),
+        lambda: session.send(queue, BODY),
+        lambda: session.create_consumer(0, queue),
+    ):
         with pytest.raises(BrokerError, match="AMQ229017"):
             call()

@@ -102,7 +102,7 @@ def artemis_sessions(
 
 @pytest.fixture
 def artemis_session(request: pytest.FixtureRequest, artemis_sessions: Callable[..., Any]) -> Any:
-    """A started session: on the engine and, given --artemis-url, on that broker too. Its queues are deleted afterwards."""
+    """A started session: on the engine and, given --artemis-url, on that broker too. Its queues are then deleted."""
     session = artemis_sessions(**_marker_options(request, "artemis_session"))
     session.start()
     return session
@@ -122,5 +122,5 @@ def artemis_broker(_artemis_test_bed: TestBed) -> Broker:
 
 @pytest.fixture
 def artemis_tap(_artemis_test_bed: TestBed) -> Callable[..., Tap]:
-    """Makes a `Tap` to a URL, with `Tap`'s options. Each is audited, and an error finding fails the test at teardown."""
+    """Makes a `Tap` to a URL, with `Tap`'s options. It is audited, and an error finding fails the test at teardown."""
     return _artemis_test_bed.tap

@@ -1,7 +1,7 @@
 """Test the credit-based flow control of Apache ActiveMQ Artemis's Core protocol."""
 
-from . import _audit, _servers, _simulation, packets, properties
-from ._audit import *  # noqa: F403
+from . import packets, properties
+from ._audit import AuditAssertionError, CaptureError, ConsumerSummary, Finding, Report, audit
 from ._delivery_kind import DeliveryKind
 from ._errors import (
     ArgumentError,
@@ -14,6 +14,7 @@ from ._errors import (
     ConnectionLostError,
     CreditAfterDisableError,
     DecodeError,
+    MissingExtraError,
     OutOfRangeError,
     ProtocolError,
     UnsupportedError,
@@ -25,44 +26,68 @@ from ._native.engine import Delivery, Queue, ServerConsumer, ServerSession, Stal
 from ._native.message import Message
 from ._native.packets import FlowCreditMessage, FrameDecoder
 from ._native.trace import Event, Totals, Trace
-from ._servers import *  # noqa: F403
-from ._simulation import *  # noqa: F403
+from ._native.servers import Broker, Fault, Tap
+from ._simulation import (
+    ClientConsumer,
+    ConsumerResult,
+    Latency,
+    SimulatedConsumer,
+    SimulationResult,
+    SweepResult,
+    simulate,
+    sweep,
+)
 
 __all__ = [
     "ArgumentError",
     "ArgumentTypeError",
     "ArtemisFlowError",
+    "AuditAssertionError",
     "AuthenticationError",
     "Batch",
+    "Broker",
     "BrokerError",
+    "CaptureError",
+    "ClientConsumer",
     "ClosedError",
     "ConnectError",
     "ConnectionLostError",
+    "ConsumerResult",
+    "ConsumerSummary",
     "CreditAfterDisableError",
     "DecodeError",
     "Delivery",
     "DeliveryKind",
     "Event",
+    "Fault",
+    "Finding",
     "FlowCreditMessage",
     "FrameDecoder",
+    "Latency",
     "Message",
+    "MissingExtraError",
     "OutOfRangeError",
     "ProtocolError",
     "Queue",
     "RemoteConsumer",
     "RemoteQueue",
     "RemoteSession",
+    "Report",
     "ServerConsumer",
     "ServerSession",
+    "SimulatedConsumer",
+    "SimulationResult",
     "Stall",
+    "SweepResult",
+    "Tap",
     "Totals",
     "Trace",
     "UnsupportedError",
     "WaitTimeoutError",
+    "audit",
     "connect",
     "packets",
     "properties",
+    "simulate",
+    "sweep",
 ]
-__all__ += _audit.__all__
-__all__ += _servers.__all__
-__all__ += _simulation.__all__

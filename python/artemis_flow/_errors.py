@@ -84,3 +84,7 @@ class ProtocolError(ArtemisFlowError, ConnectionError):
 
 class ConnectionLostError(ArtemisFlowError, ConnectionError):
     """The peer closed or dropped the connection."""
+
+
+class MissingExtraError(ArtemisFlowError, ImportError):
+    """A plot or a DataFrame needs a package of the `notebook` extra that is not installed."""

@@ -4,8 +4,8 @@ from typing import Any
 
 try:
     from hypothesis import strategies as st
-except ModuleNotFoundError as error:
-    error.add_note("artemis_flow.strategies needs Hypothesis: pip install hypothesis")
+except ModuleNotFoundError as _error:
+    _error.add_note("artemis_flow.strategies needs Hypothesis: pip install hypothesis")
     raise
 
 from . import FlowCreditMessage, Message

@@ -27,7 +27,7 @@ pub struct ConsumerSpec {
     pub burst_limit: usize,
     /// Of the consumer's own trace.
     pub trace_capacity: usize,
-    /// Whether its events also go out as [`Output::Event`], for a wider trace.
+    /// Whether its events also go to [`super::Queue::drain_events`], for a wider trace.
     pub forward_events: bool,
 }
 
@@ -70,12 +70,6 @@ impl PartialEq for ConsumerKey {
 pub struct Sent {
     pub delivery: Delivery,
     pub message_id: i64,
-}
-
-#[derive(Debug)]
-pub enum Output {
-    Sent(Sent),
-    Event(Event),
 }
 
 /// Where consumers put what they emit, each with its slot.

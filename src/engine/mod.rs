@@ -17,7 +17,7 @@ mod stall;
 mod unacknowledged;
 
 pub use backlog::Reference;
-pub use consumer::{Consumer, ConsumerKey, ConsumerSpec, Output, Sent};
+pub use consumer::{Consumer, ConsumerKey, ConsumerSpec, Sent};
 pub use directory::{Binding, Directory};
 pub use error::Error;
 pub use gate::{Gate, Pressure};

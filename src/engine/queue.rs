@@ -8,7 +8,7 @@ use super::backlog::Backlog;
 use super::consumer::Journal;
 use super::dispatch::Executor;
 use super::rota::Rota;
-use super::{Consumer, ConsumerKey, ConsumerSpec, Error, Output, Reference, Sent};
+use super::{Consumer, ConsumerKey, ConsumerSpec, Error, Reference, Sent};
 use crate::ledger::{ConsumerInfo, Event, EventKind, Time};
 use crate::wire::{Message, SimpleString, Value};
 
@@ -150,12 +150,6 @@ impl<R> Queue<R> {
     /// The frames that consumers have sent, in wire order, each with its consumer's recipient.
     pub fn drain_sent(&mut self) -> impl Iterator<Item = (&R, Sent)> {
         self.journal.sent.drain(..).map(|(slot, sent)| (&self.consumers[slot].recipient, sent))
-    }
-
-    pub fn drain_outputs(&mut self) -> impl Iterator<Item = (&R, Output)> {
-        let events = self.journal.events.drain(..).map(|(slot, event)| (slot, Output::Event(event)));
-        let sent = self.journal.sent.drain(..).map(|(slot, sent)| (slot, Output::Sent(sent)));
-        events.chain(sent).map(|(slot, output)| (&self.consumers[slot].recipient, output))
     }
 
     /// Takes a message as a client would send it, and returns its id. With no address, it gets this queue's.

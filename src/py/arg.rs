@@ -13,8 +13,7 @@ use pyo3::types::{PyBytes, PyMemoryView};
 
 use super::errors::{ArgumentError, ArgumentTypeError, OutOfRangeError};
 use super::message::Message;
-pub use crate::wire::MAX_BODY_SIZE;
-use crate::wire::{self, SimpleString};
+use crate::wire::{self, MAX_BODY_SIZE, SimpleString};
 
 type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::application::Application;
 use super::producer::Producer;
 use super::{Latency, Outcome, Request, Workload};
-use crate::engine::{ConsumerKey, ConsumerSpec, Output, Queue};
+use crate::engine::{ConsumerKey, ConsumerSpec, Queue};
 use crate::ledger::{Event, EventKind, SessionId, Time, Trace};
 use crate::wire::Delivery;
 
@@ -171,15 +171,11 @@ impl Simulation {
         self.queue.run_next();
 
         let (bandwidth, one_way) = (self.workload.bandwidth, self.after_crossing(0.0));
-        for (&index, output) in self.queue.drain_outputs() {
-            match output {
-                Output::Event(event) => self.trace.record(event),
-                Output::Sent(sent) => {
-                    let sending = bandwidth.map_or(0.0, |bandwidth| sent.delivery.size() as f64 / bandwidth);
-                    self.link_free_at = self.link_free_at.max(self.now) + sending;
-                    self.to_clients.push_back((self.link_free_at + one_way, index, sent.delivery));
-                }
-            }
+        self.queue.drain_events(|_, events| events.iter_mut().for_each(|(_, event)| self.trace.record_by_swap(event)));
+        for (&index, sent) in self.queue.drain_sent() {
+            let sending = bandwidth.map_or(0.0, |bandwidth| sent.delivery.size() as f64 / bandwidth);
+            self.link_free_at = self.link_free_at.max(self.now) + sending;
+            self.to_clients.push_back((self.link_free_at + one_way, index, sent.delivery));
         }
     }
 }

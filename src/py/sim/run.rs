@@ -14,6 +14,7 @@ use crate::sync::TraceSource;
 use crate::wire::SimpleString;
 
 type Any<'a, 'py> = &'a Bound<'py, PyAny>;
+use crate::wire::MAX_BODY_SIZE;
 
 const MAX_CONSUMERS: usize = 1000;
 const RATES: RangeInclusive<f64> = 1e-6..=1e15;
@@ -69,15 +70,15 @@ fn consumer_plans(consumers: Any, shared_window: i32) -> PyResult<Vec<ConsumerPl
 
 fn body_sizes(message_size: Any, queue: &SimpleString) -> PyResult<Vec<usize>> {
     let Ok(trace) = message_size.cast::<Trace>() else {
-        let size = |value: Any, name: &str| arg::integer(value, name, 0..=arg::MAX_BODY_SIZE);
+        let size = |value: Any, name: &str| arg::integer(value, name, 0..=MAX_BODY_SIZE);
         return one_or_more(message_size, "message_size", size);
     };
     let sizes = trace.get().0.read(|trace| sim::body_sizes(trace, queue.clone()));
     match sizes.iter().max() {
         None => Err(ArgumentError::new_err("message_size is a trace in which no whole message was delivered")),
-        Some(&size) if size > arg::MAX_BODY_SIZE => Err(ArgumentError::new_err(format!(
+        Some(&size) if size > MAX_BODY_SIZE => Err(ArgumentError::new_err(format!(
             "message_size is a trace with a body of {size} bytes; the limit is {}",
-            arg::MAX_BODY_SIZE
+            MAX_BODY_SIZE
         ))),
         Some(_) => Ok(sizes),
     }

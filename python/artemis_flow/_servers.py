@@ -1,5 +1,0 @@
-"""Broker and Tap."""
-
-from ._native.servers import Broker, Fault, Tap
-
-__all__ = ["Broker", "Fault", "Tap"]
