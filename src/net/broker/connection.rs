@@ -44,20 +44,6 @@ pub fn serve(broker: &Shared, supervisor: &Supervisor, accepted: Accepted) {
     supervisor.run(number, sender.clone(), || connection.read(), &[&|| sender.run()]);
 }
 
-/// Stays awake briefly for the client's next packet. At window 0 that comes within a round trip, and being put to sleep
-/// and woken for it costs more than handling it.
-#[cfg(target_os = "linux")]
-fn linger(socket: &std::net::TcpStream) {
-    const MSG_PEEK: i32 = 0x02;
-    const MSG_DONTWAIT: i32 = 0x40;
-    let end = std::time::Instant::now() + Duration::from_micros(100);
-    let socket = socket2::SockRef::from(socket);
-    let peek = || socket.recv_with_flags(&mut [std::mem::MaybeUninit::uninit()], MSG_PEEK | MSG_DONTWAIT);
-    while peek().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) && std::time::Instant::now() < end {
-        std::thread::yield_now();
-    }
-}
-
 struct Connection<'a> {
     broker: &'a Shared,
     supervisor: &'a Supervisor,
@@ -85,8 +71,6 @@ impl Connection<'_> {
             decoder.push(piece);
             let outcome = sender.send_after(|| self.handle_frames(&mut decoder));
             self.broker.note_batch();
-            #[cfg(target_os = "linux")]
-            linger(sender.socket());
             outcome
         });
         if let Err(fault @ (Fault::Decode(_) | Fault::UnknownType(_))) = outcome {
