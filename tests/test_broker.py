@@ -239,6 +239,17 @@ def test_a_client_that_stops_reading_is_passed_over_and_later_catches_up(broker)
         assert [stalled.read().message.body for _ in range(given + 1)][-1] == b"last"
 
 
+def test_a_client_that_is_not_reading_leaves_most_of_a_backlog_to_others(broker):
+    queue = broker.create_queue("orders")
+    queue.send(bytes(1 << 16), count=1000)
+    with RawClient(broker.port) as stalled, RawClient(broker.port) as good:
+        stalled.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+        stalled.consume("orders").grant(-1)
+        broker.wait_for_credit(queue)
+        good.consume("orders").grant(-1)
+        assert all(good.read().size > 1 << 16 for _ in range(700))
+
+
 def test_it_holds_200_connections(broker):
     queue = broker.create_queue("orders")
     with contextlib.ExitStack() as stack:

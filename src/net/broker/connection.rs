@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::Shared;
 use super::catalog::Refusal;
 use super::channel::{Channel, exception, refuse_packet};
-use super::sender::Sender;
+use super::sender::{BURST_LIMIT, Sender};
 use crate::engine::SessionOptions;
 use crate::ledger::{Event, EventKind, Flaw, SessionInfo};
 use crate::net::server::{Accepted, HangUp, Supervisor, read_all};
@@ -142,6 +142,7 @@ impl Connection<'_> {
             auto_commit_acks: request.auto_commit_acks,
             pre_acknowledge: request.pre_acknowledge,
             default_address: request.default_address.as_deref().map(Into::into),
+            burst_limit: BURST_LIMIT,
             ..SessionOptions::default()
         };
         let Shared { catalog, trace, .. } = self.broker;

@@ -18,6 +18,10 @@ use crate::wire::{Delivery, Frame};
 /// A client that leaves a write waiting this long gets no new messages until it has caught up.
 const PATIENCE: Duration = Duration::from_millis(5);
 const BATCH_SIZE: usize = 64 << 10;
+/// How far a consumer may get ahead of its socket, whatever its credit. It stands in for Artemis's socket buffers.
+pub const BURST_LIMIT: usize = 4 << 20;
+/// Below `BURST_LIMIT`, so that a consumer that has run out is always renewed once its burst has been written.
+const RENEW_AFTER: usize = 1 << 20;
 
 enum Outgoing {
     Delivery(Delivery, i64),
@@ -83,11 +87,17 @@ impl Bell {
     }
 }
 
+#[derive(Default)]
+struct Unsent {
+    bytes: Vec<u8>,
+    written_since_renewal: usize,
+}
+
 pub struct Sender {
     socket: TcpStream,
     backlog: Mutex<Backlog>,
     /// Encoded and not yet written. Whoever holds it has the sole right to write.
-    unsent: Mutex<Vec<u8>>,
+    unsent: Mutex<Unsent>,
     bell: Arc<Bell>,
 }
 
@@ -161,21 +171,30 @@ impl Sender {
         Ok(())
     }
 
+    fn sessions(&self) -> Vec<Session> {
+        self.backlog.lock().sessions.values().cloned().collect()
+    }
+
     fn set_writable(&self, writable: bool) {
-        let sessions: Vec<_> = self.backlog.lock().sessions.values().cloned().collect();
-        sessions.iter().for_each(|session| session.change(|session| session.set_writable(writable)));
+        self.sessions().iter().for_each(|session| session.change(|session| session.set_writable(writable)));
     }
 
     /// Whether all that was due has gone. It stops at the first write that times out.
-    fn send_all(&self, unsent: &mut Vec<u8>) -> io::Result<bool> {
+    fn send_all(&self, unsent: &mut Unsent) -> io::Result<bool> {
+        let Unsent { bytes: unsent, written_since_renewal } = unsent;
         use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
         loop {
             self.backlog.lock().encode_batch(unsent);
             if unsent.is_empty() {
-                return Ok(true);
+                if *written_since_renewal < RENEW_AFTER {
+                    return Ok(true);
+                }
+                *written_since_renewal = 0;
+                self.sessions().iter().for_each(|session| session.change(|session| session.renew_bursts()));
+                continue;
             }
             match (&self.socket).write(unsent) {
-                Ok(written) => _ = unsent.drain(..written),
+                Ok(written) => *written_since_renewal += unsent.drain(..written).len(),
                 Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
                 Err(error) => return Err(error),
             }

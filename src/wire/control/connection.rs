@@ -2,7 +2,7 @@
 
 use bytes::BufMut;
 
-use crate::wire::consumer::plain_payload;
+use crate::wire::frame::plain_payload;
 use crate::wire::{DecodeError, Frame, Payload, Reader, Writer, kind, version};
 
 /// The channel of pings and topology.
