@@ -6,11 +6,11 @@ import json
 from pathlib import Path
 
 import pytest
-from captures import CAPTURES, EXPECTED, LEAK, split_capture
 
 import artemis_flow
 from artemis_flow import ArgumentError, AuditAssertionError, CaptureError, ServerSession, Trace, audit
 from artemis_flow._native.audit import CODES, Watch
+from captures import CAPTURES, EXPECTED, LEAK, split_capture
 
 ROOT = Path(__file__).parent.parent
 

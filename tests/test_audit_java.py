@@ -3,11 +3,11 @@
 import os
 import time
 
-import java_workloads
 import pytest
-from real_artemis import NEWEST, OLDEST, wait_until
 
+import java_workloads
 from artemis_flow import Broker, FlowCreditMessage, Tap, audit
+from real_artemis import NEWEST, OLDEST, wait_until
 
 # Set AUDIT_WORKLOADS for a longer search.
 SEEDS = range(int(os.environ.get("AUDIT_WORKLOADS", "12")))

@@ -8,9 +8,9 @@ import sys
 import time
 
 import pytest
-from captures import CAPTURES, LEAK, split_capture
 
 import artemis_flow
+from captures import CAPTURES, LEAK, split_capture
 
 COMMAND = [sys.executable, "-m", "artemis_flow"]
 HEALTHY = CAPTURES / "two-consumers-2.56.0.pcap"

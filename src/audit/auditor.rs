@@ -87,10 +87,17 @@ impl Auditor {
             return self.observe_session(event);
         }
         let known = self.sessions.get(&event.session).and_then(|session| session.consumers.get(&event.consumer_id));
-        match (&event.kind, known.copied()) {
-            (EventKind::Open(_), known) => {
-                known.into_iter().for_each(|replaced| self.close(replaced, event.time));
-                self.add_consumer(event);
+        let known = known.copied();
+        if let Some(displaced) = known.and_then(|index| self.consumers[index].displaced.take()) {
+            match self.sessions.get_mut(&event.session).filter(|_| event.kind == EventKind::OpenFailed) {
+                Some(session) => _ = session.consumers.insert(event.consumer_id, displaced),
+                None => self.close(displaced, event.time),
+            }
+        }
+        match (&event.kind, known) {
+            (EventKind::Open(_), displaced) => {
+                let index = self.add_consumer(event);
+                self.consumers[index].displaced = displaced;
             }
             (EventKind::Close | EventKind::OpenFailed, Some(index)) => {
                 self.consumers[index].refused |= event.kind == EventKind::OpenFailed;

@@ -7,6 +7,7 @@ use super::fault::Fault;
 use super::options::Options;
 use super::ordering::BestOrdering;
 use super::polling::Polling;
+use super::queues::Index;
 use super::refunds::Refunds;
 use super::repeats::Faults;
 use super::report::{ConsumerSummary, State};
@@ -22,6 +23,8 @@ pub(super) struct ConsumerAudit {
     pub open: bool,
     /// The broker never created it.
     pub refused: bool,
+    /// The consumer that had its id, and gets it back if the broker refuses this one.
+    pub displaced: Option<Index>,
     pub stopped: bool,
     pub faults: Faults,
     address: Option<Arc<String>>,
@@ -61,6 +64,7 @@ impl ConsumerAudit {
             peers,
             open: true,
             refused: false,
+            displaced: None,
             stopped,
             faults: Faults::default(),
             address: None,

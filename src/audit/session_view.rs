@@ -31,8 +31,8 @@ pub(super) struct SessionView {
     /// Every consumer in it was seen being created.
     whole: bool,
     consumers: FxHashMap<i64, ConsumerView>,
-    /// The consumer whose creation the broker has yet to answer.
-    opening: Option<i64>,
+    /// The consumer whose creation the broker has yet to answer, and the one that had its id.
+    opening: Option<(i64, Option<ConsumerView>)>,
     /// The last event was a gap, so another would say nothing new.
     in_gap: bool,
 }
@@ -83,7 +83,11 @@ impl SessionView {
                 (Some(consumer_id), self.close(consumer_id, EventKind::Close))
             }
             Packet::ExceptionReply(_) => match self.opening.take() {
-                Some(consumer_id) => (Some(consumer_id), self.close(consumer_id, EventKind::OpenFailed)),
+                Some((consumer_id, None)) => (Some(consumer_id), self.close(consumer_id, EventKind::OpenFailed)),
+                Some((consumer_id, Some(displaced))) => {
+                    self.consumers.insert(consumer_id, displaced);
+                    (Some(consumer_id), EventKind::OpenFailed)
+                }
                 None => return Ok(()),
             },
             Packet::Start(_) => (None, EventKind::Start),
@@ -119,8 +123,8 @@ impl SessionView {
 
     fn open(&mut self, request: &CreateConsumer) -> EventKind {
         let view = ConsumerView { estimate: Some(Estimate::default()), named: true, ..ConsumerView::default() };
-        self.consumers.insert(request.consumer_id, view);
-        self.opening = request.requires_response.then_some(request.consumer_id);
+        let displaced = self.consumers.insert(request.consumer_id, view);
+        self.opening = request.requires_response.then_some((request.consumer_id, displaced));
         EventKind::Open(Arc::new(ConsumerInfo {
             queue: request.queue.to_string(),
             browse_only: request.browse_only,

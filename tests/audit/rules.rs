@@ -318,3 +318,10 @@ fn credit_for_a_consumer_that_closed_before_the_kept_events_is_no_finding() {
     trace("open +100 close +100").events().for_each(|event| kept.record(event.clone()));
     assert_eq!(summary(&audit_trace(&kept, Options::default())), "late-start");
 }
+
+#[test]
+fn a_consumer_gives_up_its_id_only_to_one_that_the_broker_creates() {
+    let outcome = |script| report(script).consumers.iter().map(|it| (it.open, it.balance)).collect::<Vec<_>>();
+    assert_eq!(outcome("open +500 open refuse m100"), [(true, Some(400))]);
+    assert_eq!(outcome("open +500 open +300 m100"), [(false, Some(500)), (true, Some(200))]);
+}
