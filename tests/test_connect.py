@@ -15,6 +15,7 @@ from artemis_flow import (
     ConnectError,
     ConnectionLostError,
     FlowCreditMessage,
+    FrameDecoder,
     Message,
     OutOfRangeError,
     ProtocolError,
@@ -22,6 +23,7 @@ from artemis_flow import (
     UnsupportedError,
     WaitTimeoutError,
     connect,
+    packets,
 )
 from artemis_flow.packets import (
     Commit,
@@ -215,3 +217,15 @@ def test_closing_keeps_the_reply_to_raw_bytes():
         session.send_raw(Commit(7, session.channel_id).encode())
         session.close()
         assert session.take_packets() == [NullReply(7, session.channel_id)]
+
+
+def test_a_client_of_ones_own_opens_a_session_with_the_packets(secured_broker):
+    answers = []
+    for password in ("s3cret", "s3cret", "wrong"):
+        request = packets.create_session(10, user="alice", password=password)
+        assert password not in repr(request) + request._repr_html_().replace("password", "")
+        with socket.create_connection(("127.0.0.1", secured_broker.port), timeout=10) as peer:
+            peer.sendall(packets.HANDSHAKE + request.encode())
+            decoder = FrameDecoder()
+            answers += wait_until(lambda peer=peer, decoder=decoder: decoder.feed(peer.recv(1000)))
+    assert [answer.type_name for answer in answers] == ["CREATESESSION_RESP", "CREATESESSION_RESP", "EXCEPTION"]

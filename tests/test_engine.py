@@ -7,6 +7,7 @@ from scenarios import shapes
 
 from artemis_flow import (
     ArgumentError,
+    ArgumentTypeError,
     CreditAfterDisableError,
     DecodeError,
     FlowCreditMessage,
@@ -198,6 +199,7 @@ def test_a_refused_call_changes_nothing(queue):
         (lambda: ServerConsumer(2**63, queue), OutOfRangeError, "consumer_id"),
         (lambda: ServerSession(min_large_message_size=0), OutOfRangeError, "min_large_message_size"),
         (lambda: Queue(""), ArgumentError, "name"),
+        (lambda: ServerSession().create_consumer(0, "orders"), ArgumentTypeError, "get_queue"),
     ]:
         with pytest.raises(error, match=words):
             call()

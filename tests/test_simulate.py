@@ -181,3 +181,12 @@ def test_a_sweep_shows_progress_only_when_long(monkeypatch, capsys):
 def test_a_sweep_names_nonsense(arguments, named):
     with pytest.raises(ArgumentError, match=named):
         sweep(**arguments)
+
+
+def test_a_window_that_falls_behind_the_arrivals_is_not_recommended():
+    workload = {"consumers": [0.02] * 2, "messages": 6000, "arrival_rate": 41, "round_trip_time": 0.03}
+    result = sweep([0, 1, 2048, 8192], **workload)
+    assert result.results[0].throughput > 0.95 * result.results[-1].throughput
+    assert result.recommended.window == 1
+    with pytest.raises(ArgumentError, match="trace_capacity"):
+        result.recommended.trace.plot()

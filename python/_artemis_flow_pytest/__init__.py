@@ -47,7 +47,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
     report = (yield).get_result()
     if (bed := item.stash.get(_TEST_BED, None)) is None:
         return
@@ -57,7 +57,10 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
         else:
             report.sections.append(("background error", errors))
     if report.failed:
-        report.sections.extend(bed.ledgers())
+        if report.when == "call":
+            report.sections.extend(bed.audits())
+        if "\ntotals: " not in str(call.excinfo and call.excinfo.value):  # our assertions show a ledger themselves
+            report.sections.extend(bed.ledgers())
     if report.when == "teardown":
         del item.stash[_TEST_BED]
 

@@ -97,5 +97,8 @@ class TestBed:
                 errors.append(error)
         return "\n".join("On a background thread:\n" + "".join(traceback.format_exception(error)) for error in errors)
 
+    def audits(self) -> list[tuple[str, str]]:
+        return [(f"audit so far: port {server.port}", str(watch.report())) for server, watch in self._watched]
+
     def ledgers(self) -> list[tuple[str, str]]:
         return [(f"credit ledger: {name}", trace.ledger(last=_LEDGER_LINES)) for name, trace in self._traces if trace]

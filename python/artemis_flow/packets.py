@@ -1,6 +1,7 @@
 """A class for each packet that flow control touches. Any other type decodes to a `RawPacket`."""
 
 from ._native.packets import (
+    HANDSHAKE,
     Acknowledge,
     CloseConsumer,
     CloseSession,
@@ -26,9 +27,11 @@ from ._native.packets import (
     SendMessage,
     Start,
     Stop,
+    create_session,
 )
 
 __all__ = [
+    "HANDSHAKE",
     "Acknowledge",
     "CloseConsumer",
     "CloseSession",
@@ -54,4 +57,5 @@ __all__ = [
     "SendMessage",
     "Start",
     "Stop",
+    "create_session",
 ]

@@ -110,6 +110,7 @@ arguments! {
     consumer_id, channel_id, message_id, sequence, body_size, expiration, timestamp: i64 =
         |value, name| integer(value, name, i64::MIN..=i64::MAX);
     credits, priority, delivery_count, code: i32 = |value, name| integer(value, name, i32::MIN..=i32::MAX);
+    wire_version: i32 = |value, name| integer(value, name, wire::version::OLDEST..=wire::version::NEWEST);
     packet_type, message_type: i8 = |value, name| integer(value, name, i8::MIN..=i8::MAX);
     copies: usize = |value, _| integer(value, "count", 0..=MAX_COPIES);
     count, trace_capacity, max_frame_size: usize = |value, name| integer(value, name, 0..=i32::MAX as usize);
@@ -139,6 +140,12 @@ pub fn queue_name(value: Any) -> PyResult<SimpleString> {
         "" => Err(ArgumentError::new_err("name must not be empty")),
         name => Ok(name.into()),
     }
+}
+
+/// A queue of the session's own kind.
+pub fn queue_of<'py, Q: pyo3::type_object::PyTypeCheck>(value: Any<'_, 'py>) -> PyResult<Bound<'py, Q>> {
+    let expected = "a queue of this kind of session, as create_queue and get_queue give";
+    value.cast().cloned().map_err(|_| wrong_type(value, "queue", expected))
 }
 
 /// A `Message`, or the body of one with every default.

@@ -162,7 +162,7 @@ impl Queue {
 /// Moves the queue's outputs to their sessions, taking each lock once for a run of outputs that need it.
 fn pass_on(state: &mut State) {
     state.drain_events(|recipient, events| {
-        if let Some(mut trace) = recipient.outlet.trace.as_ref().map(SharedTrace::lock) {
+        if let Some(mut trace) = recipient.outlet.trace().map(SharedTrace::lock) {
             events.iter_mut().for_each(|(_, event)| trace.record_by_swap(event));
         }
     });

@@ -18,15 +18,22 @@ const FEED_SLICE: usize = 8 << 10;
 /// The part of a session that queues write to, without the session's lock.
 pub(super) struct Outlet {
     pub outbox: Outbox,
-    pub trace: Option<SharedTrace>,
+    trace: Option<SharedTrace>,
+    /// Set when the last handle goes. The trace then ends where its user left it.
+    forgotten: AtomicBool,
     pub wants_producer_credits: AtomicBool,
     id: SessionId,
     timed: bool,
 }
 
 impl Outlet {
+    #[inline]
+    pub fn trace(&self) -> Option<&SharedTrace> {
+        self.trace.as_ref().filter(|_| !self.forgotten.load(Relaxed))
+    }
+
     pub fn record(&self, consumer_id: i64, kind: EventKind) {
-        if let Some(trace) = &self.trace {
+        if let Some(trace) = self.trace() {
             let time = if self.timed { wall_clock() } else { Time::NONE };
             trace.lock().record(Event { consumer_id, ..Event::of_session(time, self.id, kind) });
         }
@@ -84,6 +91,7 @@ struct Shared {
 /// Nobody can take a forgotten session's deliveries, so it must not go on taking messages.
 impl Drop for Shared {
     fn drop(&mut self) {
+        self.host.outlet.forgotten.store(true, Relaxed);
         self.state.get_mut().close(false);
     }
 }
@@ -104,7 +112,14 @@ impl Session {
     pub fn new(post_office: PostOffice, options: SessionOptions, trace: Option<SharedTrace>) -> Self {
         let options = SessionOptions { forward_events: trace.is_some(), ..options };
         let (outbox, timed) = (Outbox::default(), post_office.is_timed());
-        let outlet = Arc::new(Outlet { outbox, trace, wants_producer_credits: true.into(), id: options.id, timed });
+        let outlet = Arc::new(Outlet {
+            outbox,
+            trace,
+            forgotten: false.into(),
+            wants_producer_credits: true.into(),
+            id: options.id,
+            timed,
+        });
         let host = LockingHost { outlet, post_office };
         Self(Arc::new(Shared { state: State::new(host.clone(), options).into(), host, fed: Mutex::default() }))
     }

@@ -1,6 +1,7 @@
 //! Opening, starting, settling and closing a session.
 
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 
 use bytes::BufMut;
 
@@ -78,6 +79,31 @@ pub struct CreateSession {
 impl CreateSession {
     /// The channel on which sessions are created.
     pub const CHANNEL: i64 = 1;
+
+    /// A session with no credentials, no XA and no confirmations.
+    pub fn new(
+        channel: i64,
+        version: i32,
+        min_large_message_size: i32,
+        auto_commit: bool,
+        pre_acknowledge: bool,
+    ) -> Self {
+        Self {
+            // The broker keeps its sessions by name, so ours must differ from those of every other process.
+            name: format!("artemis-flow-{:016x}", RandomState::new().hash_one(std::process::id())),
+            channel,
+            version,
+            user: None,
+            password: None,
+            min_large_message_size,
+            xa: false,
+            auto_commit_sends: auto_commit,
+            auto_commit_acks: auto_commit,
+            confirmation_window: -1,
+            pre_acknowledge,
+            default_address: None,
+        }
+    }
 
     /// Reads the payload of either packet type.
     pub fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {

@@ -7,6 +7,19 @@ from .message import Message
 
 _BytesLike: TypeAlias = bytes | bytearray | memoryview
 
+HANDSHAKE: Final[bytes]
+
+def create_session(
+    channel_id: int,
+    *,
+    min_large_message_size: int = 102400,
+    auto_commit: bool = True,
+    pre_acknowledge: bool = False,
+    user: str | None = None,
+    password: str | None = None,
+    wire_version: int = 130,
+) -> RawPacket: ...
+
 @disjoint_base
 class Packet:
     @classmethod

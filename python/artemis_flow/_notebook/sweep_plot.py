@@ -36,7 +36,7 @@ def plot_sweep(sweep: SweepResult, axes: Sequence["Axes"] | None) -> tuple["Axes
         ax.set_ylabel(label)
         ax.set_xticks(labelled, labels)
         ax.grid(alpha=0.25)
-    throughput.set_title(text.recommendation(chosen.window, sweep.within))
+    throughput.set_title(text.recommendation(chosen.window, sweep.within, sweep.paced))
     throughput.update_datalim([(0, 0)])
     throughput.set_ylim(bottom=0)
     fairness.set_ylim(0, 1.08)

@@ -145,5 +145,5 @@ def sweep_html(sweep: SweepResult) -> str:
         (tinted(text.window(chosen), GREEN) if one.window == chosen else text.window(one.window), *_figures(one))
         for one in sweep.results[:_MOST_WINDOWS]
     ]
-    title = text.recommendation(chosen, sweep.within)
+    title = text.recommendation(chosen, sweep.within, sweep.paced)
     return card(title, table(("window", *_FIGURES), rows), _rest(sweep.results, _MOST_WINDOWS, "windows"))

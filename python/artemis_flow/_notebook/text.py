@@ -26,5 +26,6 @@ def rate(per_second: float) -> str:
     return f"{per_second:,.0f}/s" if per_second >= 100 else f"{per_second:.3g}/s"
 
 
-def recommendation(credits: int, within: float) -> str:
-    return f"Smallest window within {within * 100:g}% of the best throughput: {window(credits)}"
+def recommendation(credits: int, within: float, paced: bool) -> str:
+    goal = f"within {within * 100:g}% of the best throughput" + " and twice the least latency" * paced
+    return f"Smallest window {goal}: {window(credits)}"

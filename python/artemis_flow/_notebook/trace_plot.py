@@ -43,6 +43,8 @@ def plot_trace(
         raise ArgumentError(f"start must be before end, not {start} and {end}")
     if max_points < 10:
         raise OutOfRangeError(f"max_points must be at least 10, not {max_points}")
+    if trace.dropped and not trace:
+        raise ArgumentError("this trace has kept no events: give a trace_capacity to whatever made it")
     origin, every_line = timeline(trace, by_event, start, end, max_points)
     lines = _choose(every_line, consumers)
     judged = numbered(trace) if origin is None else trace

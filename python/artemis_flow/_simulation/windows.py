@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .._errors import ArgumentError, OutOfRangeError
+from .._errors import ArgumentError, ArgumentTypeError, OutOfRangeError
 from .._native.sim import check_window
 from .result import SimulationResult
 from .run import simulate
@@ -19,20 +19,31 @@ if TYPE_CHECKING:
 
 _WINDOWS = (0, 1, *(1024 << shift for shift in range(13)), -1)
 _QUIET_SECONDS = 1.0
+_MOST_LATENCY_OVER_BEST = 2
 
 
 @dataclass(frozen=True)
 class SweepResult:
-    """The result of `sweep`. `results` go from the smallest window to the largest, which is -1 if that is there."""
+    """The result of `sweep`. `results` go from the smallest window to the largest, which is -1 if that is there.
+
+    `paced` says that the messages came at an arrival rate, and were not a backlog.
+    """
 
     results: tuple[SimulationResult, ...]
     within: float
+    paced: bool = False
 
     @property
     def recommended(self) -> SimulationResult:
-        """The result of the smallest window whose throughput is short of the best by no more than `within` of it."""
+        """The result of the smallest window whose throughput is short of the best by no more than `within` of it.
+
+        An arrival rate caps throughput, which hides a window that is falling behind. So then its mean latency must also
+        be at most twice the least among those windows.
+        """
         enough = (1 - self.within) * max(result.throughput for result in self.results)
-        return next(result for result in self.results if result.throughput >= enough)
+        fast = [result for result in self.results if result.throughput >= enough]
+        tolerable = _MOST_LATENCY_OVER_BEST * min(result.latency.mean for result in fast)
+        return next(result for result in fast if not self.paced or result.latency.mean <= tolerable)
 
     def plot(self, axes: Sequence["Axes"] | None = None) -> tuple["Axes", ...]:
         """Draws throughput, fairness and memory on three axes, and returns them. Needs the `notebook` extra."""
@@ -73,14 +84,14 @@ def sweep(
     The results keep no events in their traces unless `trace_capacity` is given.
     """
     if not isinstance(windows, Iterable | None):
-        raise TypeError(f"windows must be a list of window sizes, not {type(windows).__name__}")
+        raise ArgumentTypeError(f"windows must be a list of window sizes, not {type(windows).__name__}")
     sizes = sorted(set(map(check_window, _WINDOWS if windows is None else windows)), key=lambda size: (size < 0, size))
     if not sizes:
         raise ArgumentError("windows must not be empty")
     if not 0 <= within < 1:
         raise OutOfRangeError(f"within must be at least 0 and below 1, not {within}")
     if "window" in workload:
-        raise TypeError("sweep takes a list of windows, not one window")
+        raise ArgumentTypeError("sweep takes a list of windows, not one window")
     # An iterator would be used up by the first simulation.
     reusable = {name: list(value) if isinstance(value, Iterator) else value for name, value in workload.items()}
     arguments: dict[str, Any] = {"trace_capacity": 0, **reusable}
@@ -91,7 +102,7 @@ def sweep(
         results.append(result)
         if report:
             report(len(results), len(sizes))
-    return SweepResult(tuple(results), within)
+    return SweepResult(tuple(results), within, arguments.get("arrival_rate") is not None)
 
 
 def _counter() -> Callable[[int, int], None]:

@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use super::errors::{ArgumentError, BrokerError, UnsupportedError, WaitTimeoutError};
 use super::{arg, wait};
 use crate::net::client::{self, Error, Interrupt, Options};
-use crate::wire::{code, version};
+use crate::wire::code;
 
 import_exception!(artemis_flow._errors, AuthenticationError);
 import_exception!(artemis_flow._errors, ConnectError);
@@ -81,12 +81,11 @@ fn connect(
 ) -> PyResult<session::RemoteSession> {
     let from_url = Options::from_url(url)?;
     let chunk_size = min_large_message_size.map(arg::min_large_message_size).transpose()?;
-    let versions = version::OLDEST..=version::NEWEST;
     let mut options = Options {
         min_large_message_size: chunk_size.map_or(from_url.min_large_message_size, arg::chunk_size),
         auto_commit,
         pre_acknowledge: pre_acknowledge.unwrap_or(from_url.pre_acknowledge),
-        wire_version: wire_version.map(|number| arg::integer(number, "wire_version", versions)).transpose()?,
+        wire_version: wire_version.map(arg::wire_version).transpose()?,
         timeout: timeout.map_or(Ok(from_url.timeout), |seconds| arg::duration(seconds, "timeout"))?,
         quiet: arg::duration(quiet, "quiet")?,
         trace_capacity,

@@ -77,7 +77,12 @@ impl RemoteSession {
     }
 
     /// Deletes a queue and its messages. Raises `BrokerError` if it has consumers.
-    fn delete_queue(&self, py: Python<'_>, queue: &RemoteQueue) -> PyResult<()> {
+    fn delete_queue(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = arg::queue_of)] queue: Bound<'_, RemoteQueue>,
+    ) -> PyResult<()> {
+        let queue = queue.get();
         blocking(py, |interrupt| self.0.delete_queue(&queue.0, interrupt))
     }
 
@@ -87,11 +92,11 @@ impl RemoteSession {
         &self,
         py: Python<'_>,
         #[pyo3(from_py_with = arg::consumer_id)] consumer_id: i64,
-        queue: &RemoteQueue,
+        #[pyo3(from_py_with = arg::queue_of)] queue: Bound<'_, RemoteQueue>,
         browse_only: bool,
         #[pyo3(from_py_with = arg::priority)] priority: i32,
     ) -> PyResult<RemoteConsumer> {
-        let name = queue.0.name.clone();
+        let name = queue.get().0.name.clone();
         blocking(py, |interrupt| self.0.create_consumer(consumer_id, name, browse_only, priority, interrupt))
             .map(RemoteConsumer)
     }
@@ -101,10 +106,11 @@ impl RemoteSession {
     fn send(
         &self,
         py: Python<'_>,
-        queue: &RemoteQueue,
+        #[pyo3(from_py_with = arg::queue_of)] queue: Bound<'_, RemoteQueue>,
         #[pyo3(from_py_with = arg::message_or_body)] message: Message,
         #[pyo3(from_py_with = arg::copies)] count: usize,
     ) -> PyResult<()> {
+        let queue = queue.get();
         blocking(py, |interrupt| self.0.send(&queue.0.name, message, count, true, interrupt))
     }
 

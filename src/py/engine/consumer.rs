@@ -38,7 +38,7 @@ impl ServerConsumer {
     ))]
     fn new(
         #[pyo3(from_py_with = arg::consumer_id)] consumer_id: i64,
-        queue: &Queue,
+        #[pyo3(from_py_with = arg::queue_of)] queue: Bound<'_, Queue>,
         browse_only: bool,
         #[pyo3(from_py_with = arg::priority)] priority: i32,
         #[pyo3(from_py_with = arg::min_large_message_size)] min_large_message_size: usize,
@@ -46,7 +46,7 @@ impl ServerConsumer {
     ) -> PyResult<Self> {
         let min_large_message_size = arg::chunk_size(min_large_message_size);
         let options = SessionOptions { min_large_message_size, trace_capacity, ..SessionOptions::default() };
-        Ok(Self(sync::Consumer::alone(consumer_id, &queue.0, browse_only, priority, options)?))
+        Ok(Self(sync::Consumer::alone(consumer_id, &queue.get().0, browse_only, priority, options)?))
     }
 
     #[getter]

@@ -108,8 +108,8 @@ impl ServerSession {
     }
 
     /// Deletes a queue, so that its name is free. Raises `BrokerError` if it has consumers.
-    fn delete_queue(&self, queue: &Queue) -> PyResult<()> {
-        Ok(self.open_post_office()?.delete_queue(&queue.0)?)
+    fn delete_queue(&self, #[pyo3(from_py_with = arg::queue_of)] queue: Bound<'_, Queue>) -> PyResult<()> {
+        Ok(self.open_post_office()?.delete_queue(&queue.get().0)?)
     }
 
     /// Creates a consumer with a balance of 0. Consumers of a higher `priority` are offered messages first.
@@ -117,11 +117,11 @@ impl ServerSession {
     fn create_consumer(
         &self,
         #[pyo3(from_py_with = arg::consumer_id)] consumer_id: i64,
-        queue: &Queue,
+        #[pyo3(from_py_with = arg::queue_of)] queue: Bound<'_, Queue>,
         browse_only: bool,
         #[pyo3(from_py_with = arg::priority)] priority: i32,
     ) -> PyResult<ServerConsumer> {
-        Ok(ServerConsumer(self.session.create_consumer(consumer_id, &queue.0, browse_only, priority)?))
+        Ok(ServerConsumer(self.session.create_consumer(consumer_id, &queue.get().0, browse_only, priority)?))
     }
 
     /// Sends `count` copies of a `Message`, or of a body, in the session's transaction.
@@ -129,10 +129,11 @@ impl ServerSession {
     fn send(
         &self,
         py: Python<'_>,
-        queue: &Queue,
+        #[pyo3(from_py_with = arg::queue_of)] queue: Bound<'_, Queue>,
         #[pyo3(from_py_with = arg::message_or_body)] message: Message,
         #[pyo3(from_py_with = arg::copies)] count: usize,
     ) -> PyResult<()> {
+        let queue = queue.get();
         wait::repeat(py, count, || self.session.send(&queue.0, message.clone()))
     }
 

@@ -31,5 +31,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<credit::FlowCreditMessage>()?;
     module.add_class::<raw::RawPacket>()?;
     module.add_class::<decoder::FrameDecoder>()?;
+    module.add_function(wrap_pyfunction!(raw::create_session, module)?)?;
+    module.add("HANDSHAKE", wire::HANDSHAKE)?;
     typed::register(module)
 }
