@@ -43,6 +43,7 @@ def plot_trace(
         raise ArgumentError(f"start must be before end, not {start} and {end}")
     if max_points < 10:
         raise OutOfRangeError(f"max_points must be at least 10, not {max_points}")
+    pyplot = require("matplotlib.pyplot")
     if trace.dropped and not trace:
         raise ArgumentError("this trace has kept no events: give a trace_capacity to whatever made it")
     origin, every_line = timeline(trace, by_event, start, end, max_points)
@@ -53,7 +54,7 @@ def plot_trace(
     drawn = {_key(line) for line in sorted(lines, key=lambda line: _key(line) not in flagged)[:_MOST_CONSUMERS]}
     shown = [line for line in lines if _key(line) in drawn][:_MOST_CONSUMERS]
 
-    axes: Axes = ax or require("matplotlib.pyplot").subplots(figsize=(9, 4.2), layout="constrained")[1]
+    axes: Axes = ax or pyplot.subplots(figsize=(9, 4.2), layout="constrained")[1]
     axes.axhline(0, color="grey", linewidth=0.6)
     ambiguous = len({line["consumer_id"] for line in shown}) < len(shown)
     for lane, line in enumerate(shown):

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from .._errors import ArgumentError, OutOfRangeError, WaitTimeoutError
+from .._errors import ArgumentError, ArgumentTypeError, OutOfRangeError, WaitTimeoutError
 from .._native.engine import Delivery
 from .._native.message import Message
 from .._native.packets import Expired, FlowCreditMessage, ForceDelivery, Packet
@@ -51,7 +51,7 @@ class ClientConsumer:
 
     def __init__(self, consumer: _Consumer | None = None, *, window: int = DEFAULT_WINDOW) -> None:
         if consumer is not None and not hasattr(consumer, "receive_credits"):
-            raise TypeError(f"consumer must be a consumer or None, not {type(consumer).__name__}")
+            raise ArgumentTypeError(f"consumer must be a consumer or None, not {type(consumer).__name__}")
         self._buffer = ClientBuffer(window, 0 if consumer is None else consumer.consumer_id)
         self._consumer = consumer
         self._window = window
@@ -128,7 +128,7 @@ class ClientConsumer:
         None removes it. An exception from the listener reaches the caller, and `pump` goes on with the next message.
         """
         if listener is not None and not callable(listener):
-            raise TypeError(f"listener must be callable or None, not {type(listener).__name__}")
+            raise ArgumentTypeError(f"listener must be callable or None, not {type(listener).__name__}")
         if listener != self._listener:
             self._buffer.change_listener(listener is not None)
         self._listener, self._listener_reads_body = listener, read_body

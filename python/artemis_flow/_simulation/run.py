@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+from .._errors import ArgumentTypeError
 from .._native.sim import Workload
 from .._native.trace import Trace
 from .client import DEFAULT_WINDOW
@@ -52,7 +53,7 @@ def simulate(
     trace_capacity: how many of the latest events the result's trace keeps.
     """
     if not isinstance(consumers, Iterable):
-        raise TypeError(f"consumers must be a list, such as [0.001, 0.05], not {type(consumers).__name__}")
+        raise ArgumentTypeError(f"consumers must be a list, such as [0.001, 0.05], not {type(consumers).__name__}")
     plans = [one if isinstance(one, SimulatedConsumer) else SimulatedConsumer(one) for one in consumers]
     arguments = SimpleNamespace(
         window=window,
