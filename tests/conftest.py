@@ -6,6 +6,7 @@ import os
 import uuid
 
 import pytest
+
 from artemis_flow import Broker
 from real_artemis import NEWEST, VERSIONS, JavaClient, RealBroker, why_unavailable
 

@@ -6,6 +6,7 @@ import struct
 import threading
 
 import pytest
+
 from artemis_flow import (
     ArgumentError,
     Broker,
@@ -16,6 +17,7 @@ from artemis_flow import (
     Message,
     UnsupportedError,
     WaitTimeoutError,
+    audit,
 )
 from artemis_flow.packets import (
     CloseConsumer,
@@ -177,6 +179,8 @@ def test_credit_on_a_channel_without_a_session_is_ignored(broker):
     with RawClient(broker.port) as client:
         client.consume("orders").send(FlowCreditMessage(0, 1000))
         assert client.settle() == []
+        assert "ignored SESS_FLOWTOKEN on channel 0, which has no session" in str(broker.trace)
+        assert [consumer.balance for consumer in audit(broker.trace).consumers] == [0]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from artemis_flow import Message
 from real_artemis import JavaError, wait_until
 

@@ -1,6 +1,7 @@
 """The harness around real Artemis reports what really happens."""
 
 import pytest
+
 from real_artemis import JavaError, wait_until
 
 

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from real_artemis import wait_until
 
 LARGE = {"minLargeMessageSize": 100}

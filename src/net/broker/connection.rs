@@ -120,7 +120,17 @@ impl Connection<'_> {
                     Err(refusal) => exception(&refusal, None, channel),
                 }
             }
-            (_, kind) => return Ok(refuse_packet(kind).map(|refusal| exception(&refusal, None, channel))),
+            // The Java client confirms the reply that closed its session.
+            (_, kind::PACKETS_CONFIRMED) => return Ok(None),
+            (_, other) => match refuse_packet(other) {
+                Some(refusal) => exception(&refusal, None, channel),
+                None => {
+                    let action = format!("ignored {} on channel {channel}, which has no session", kind::name(other));
+                    let event = Event::of_session(wall_clock(), 0, EventKind::Fault { action: action.into() });
+                    self.broker.trace.lock().record(event);
+                    return Ok(None);
+                }
+            },
         }))
     }
 
