@@ -29,6 +29,7 @@ struct SessionAudit {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Subject {
     Recording,
+    Tap(Arc<String>),
     Address(Arc<String>),
     MissingConsumer(SessionId, i64),
 }
@@ -178,11 +179,14 @@ impl Auditor {
                     self.observe_session(&Event { packet: at.packet, ..Event::notice(at.time, Flaw::Gap, text) });
                 }
             }
+            EventKind::Fault { action } => {
+                self.raise(Subject::Tap(action.clone()), event.session, at, Fault::Injected { action: action.clone() });
+            }
             EventKind::CloseSession => self.close_session(event.session, at.time),
             EventKind::ProducerRequest { address, credits } => session.requests.ask(at, address, *credits),
             EventKind::ProducerGrant { address, .. } => {
                 let wait = session.requests.grant(at, address);
-                if let Some((since, wait)) = wait.filter(|(since, _)| options.is_overdue(since.time, at.time)) {
+                if let Some((since, wait)) = wait.filter(|(since, _)| options.is_long_wait(since.time, at.time)) {
                     self.raise(Subject::Address(address.clone()), event.session, since, wait);
                 }
             }
@@ -230,7 +234,7 @@ impl Auditor {
             self.close(index, now);
         }
         for (address, since, wait) in session.requests.waits(now) {
-            if self.options.is_overdue(since.time, now) {
+            if self.options.is_long_wait(since.time, now) {
                 self.raise(Subject::Address(address.clone()), id, since, wait);
             }
         }

@@ -43,6 +43,7 @@ pub(super) struct ConsumerAudit {
     longest_wait: f64,
     last_credit: Option<(i32, Time)>,
     last_size: u32,
+    charged_at_last_credit: i64,
     messages: u64,
     charged: i64,
     refunded: i64,
@@ -78,6 +79,7 @@ impl ConsumerAudit {
             longest_wait: 0.0,
             last_credit: None,
             last_size: 0,
+            charged_at_last_credit: 0,
             messages: 0,
             charged: 0,
             refunded: 0,
@@ -133,6 +135,7 @@ impl ConsumerAudit {
         self.refunds.end_debt(now, options, &mut self.faults);
         self.refunds = Refunds::from_midway(self.refunds.window());
         self.polling = Polling::default();
+        self.charged_at_last_credit = self.charged;
         self.balance.take_if(|balance| *balance != Balance::Unlimited);
         self.out_of_credit = None;
     }
@@ -153,7 +156,9 @@ impl ConsumerAudit {
         let never_granted = is_ungranted.then_some((self.opened, Fault::NeverGranted { seconds }));
         let fault = (self.refunds.leak(now, options))
             .or_else(|| self.polling.stale_credit(now, options))
-            .or_else(|| self.starved(now, options));
+            .or_else(|| self.starved(now, options))
+            .or_else(|| self.undecided())
+            .or_else(|| self.refunds_stopped(now, options));
         fault.or(never_granted).filter(|_| !options.manual_credit)
     }
 
@@ -236,6 +241,7 @@ impl ConsumerAudit {
     fn credit(&mut self, at: At, kind: &EventKind, options: &Options) {
         let Some(credits) = kind.credits() else { return };
         let is_first = self.last_credit.replace((credits, at.time)).is_none();
+        self.charged_at_last_credit = self.charged;
         self.ordering.credit(credits);
         let window = self.refunds.window().filter(|_| !is_first && self.balance != Some(Balance::Unlimited));
         let client_fault = match kind {
@@ -287,6 +293,21 @@ impl ConsumerAudit {
         if !options.manual_credit && self.balance != Some(Balance::Unlimited) {
             self.refunds.review_debt(at, options, &mut self.faults);
         }
+    }
+
+    /// It is out of credit with refunds due, but not for long enough to be starved or to leak.
+    fn undecided(&self) -> Option<(At, Fault)> {
+        let (since, balance) = self.out_of_credit.zip(self.balance?.bytes())?;
+        (self.refunds.is_owing() || self.refunds.backlog().0 > 0).then_some((since, Fault::OutOfCredit { balance }))
+    }
+
+    /// What a stall looks like without a balance: the last refund was spent, and no other came.
+    fn refunds_stopped(&self, now: Time, options: &Options) -> Option<(At, Fault)> {
+        let (refund, _) = self.last_credit.filter(|(credits, _)| *credits > 0 && self.balance.is_none())?;
+        let (since, bytes) = (self.last_delivery, self.charged - self.charged_at_last_credit);
+        let is_spent = bytes > 0 && bytes + i64::from(self.last_size) >= refund.into();
+        let fault = Fault::RefundsStopped { bytes, seconds: now.seconds_since(since.time) };
+        (is_spent && options.is_overdue(since.time, now)).then_some((since, fault))
     }
 
     fn starved(&self, now: Time, options: &Options) -> Option<(At, Fault)> {

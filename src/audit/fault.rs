@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::ledger::Flaw;
 
 /// Every code that a finding can have.
-pub const CODES: [&str; 18] = [
+pub const CODES: [&str; 21] = [
     "over-delivery",
     "over-refund",
     "credit-leak",
@@ -21,6 +21,9 @@ pub const CODES: [&str; 18] = [
     "accidental-reset",
     "accidental-disable",
     "never-granted",
+    "out-of-credit",
+    "refunds-stopped",
+    "tap-fault",
     "late-start",
     "capture-gap",
     "cut-off",
@@ -112,6 +115,16 @@ pub(super) enum Fault {
     NeverGranted {
         seconds: Option<f64>,
     },
+    OutOfCredit {
+        balance: i32,
+    },
+    RefundsStopped {
+        bytes: i64,
+        seconds: Option<f64>,
+    },
+    Injected {
+        action: Arc<String>,
+    },
     Notice {
         #[serde(skip)]
         flaw: Flaw,
@@ -147,7 +160,7 @@ impl Fault {
             Self::CreditAfterDisable { .. } => ("credit-after-disable", Error, "client",
                 "Send no credit to a consumer after -1."),
             Self::Starved { .. } => ("starved", Warning, "application",
-                "Take a thread dump of the client to see why its application is not taking messages."),
+                "Take a thread dump of the client to see why its application is not taking messages; if it is, and acknowledges in batches, its refunds were lost."),
             Self::Hogging { .. } => ("hogging", Warning, "application",
                 "Lower this consumer's consumerWindowSize, so that the backlog stays on the queue for the others."),
             Self::UnknownConsumer { .. } => ("unknown-consumer", Warning, "client",
@@ -162,8 +175,14 @@ impl Fault {
                 "Make the client send a refund only if it is above 0."),
             Self::NeverGranted { .. } => ("never-granted", Warning, "client",
                 "If the application is waiting for a message, make the client grant credit, after a failover too."),
+            Self::OutOfCredit { .. } => ("out-of-credit", Warning, "recording",
+                "If the consumer seems stuck, record for 30 seconds longer: a stuck connection is silent until its next ping."),
+            Self::RefundsStopped { .. } => ("refunds-stopped", Warning, "client",
+                "Take a thread dump of the client: if its application is waiting for a message, its refunds were lost."),
+            Self::Injected { .. } => ("tap-fault", Warning, "recording",
+                "Expect other findings to blame the client or the broker for what the tap did."),
             Self::Notice { flaw: Flaw::LateStart, .. } => ("late-start", Warning, "recording",
-                "Compare bytes charged and refunded, or record from before the client connects to get its balance."),
+                "Keep recording while the client reconnects: that gives its balance, and a consumer that has already stalled is silent."),
             Self::Notice { flaw: Flaw::Gap, .. } => ("capture-gap", Warning, "recording",
                 "Capture both directions, with a larger buffer (tcpdump -B) and a filter for the broker's port."),
             Self::Notice { flaw: Flaw::CutOff, .. } => ("cut-off", Warning, "recording",
@@ -214,6 +233,11 @@ impl Fault {
                 "A client with a window of {window} sent a credit of -1, which turns flow control off."),
             Self::NeverGranted { seconds } => format!(
                 "The consumer has been open{} and has never been given credit.", lasting(seconds)),
+            Self::OutOfCredit { balance } => format!(
+                "The recording ends with the consumer out of credit (balance {balance}), too soon to tell whether it is stuck."),
+            Self::RefundsStopped { bytes, seconds } => format!(
+                "The consumer was refunding, then got {bytes} more bytes, and has sent no credit{}.", lasting(seconds)),
+            Self::Injected { action } => format!("The tap injected a fault: {action:?}."),
             Self::Notice { flaw, text } => format!("{}: {}.", match flaw {
                 Flaw::LateStart => "The recording starts late, so earlier consumers' balances are unknown",
                 Flaw::Gap => "The capture has a gap, after which that connection's balances are unknown",

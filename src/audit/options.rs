@@ -24,6 +24,11 @@ impl Options {
         self.window.filter(|window| *window >= 0).map(|window| i64::from(window).max(1))
     }
 
+    /// Whether a producer has waited too long. Its answer takes a round trip however short the grace period is.
+    pub(super) fn is_long_wait(&self, since: Time, now: Time) -> bool {
+        Self { grace: self.grace.max(0.25), ..*self }.is_overdue(since, now)
+    }
+
     /// Whether the grace period has passed. Without times it never does.
     pub(super) fn is_overdue(&self, since: Time, now: Time) -> bool {
         now.seconds_since(since).is_some_and(|seconds| seconds >= self.grace)

@@ -126,6 +126,10 @@ impl Refunds {
         }
     }
 
+    pub fn is_owing(&self) -> bool {
+        self.owing.is_some()
+    }
+
     /// The debt was paid, or may have been.
     pub fn end_debt(&mut self, now: Time, options: &Options, faults: &mut Faults) {
         if let Some(((since, owed), window)) = self.owing.take().zip(self.window)

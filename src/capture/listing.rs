@@ -97,7 +97,7 @@ impl fmt::Display for Listed<'_> {
         let (Self::Packet { stamp, .. } | Self::Notice { stamp, .. }) = self;
         write!(out, "{:>6} {} ", stamp.number, stamp.event_time().clock())?;
         match self {
-            Self::Notice { text, .. } => write!(out, "-- {}", text.escape_debug()),
+            Self::Notice { text, .. } => write!(out, "-- {}", text.replace(char::is_control, " ")),
             Self::Packet { from, to, frame, .. } => {
                 let (channel, name, size) = (frame.channel(), kind::name(frame.kind()), frame.size());
                 write!(out, "{from} > {to} channel={channel} {name} size={size}")?;

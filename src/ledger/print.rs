@@ -21,7 +21,7 @@ impl fmt::Display for EventKind {
             Self::Acknowledge { message_id, .. } | Self::Expire { message_id } => write!(out, " #{message_id}"),
             _ => match (self.credits(), self.detail()) {
                 (Some(credits), Some(address)) => write!(out, " {credits} on {address:?}"),
-                (None, Some(detail)) => write!(out, " {}", detail.escape_debug()),
+                (None, Some(detail)) => write!(out, " {}", detail.replace(char::is_control, " ")),
                 (_, None) => Ok(()),
             },
         }

@@ -67,7 +67,7 @@ fn over_refund() {
 fn credit_leak() {
     check(&[
         ("open +200 m100 m100 a2 w1000", "credit-leak!"),
-        ("open +200 m100 m100 a2 w999", ""),
+        ("open +200 m100 m100 a2 w999", "out-of-credit"),
         ("open +201 m100 m100 a2 w1000", ""),
         ("open +200 m100 m100 a2 w1000 close", "credit-leak!"),
         ("open +200 m100 m100 a2 w1000 hangup", "credit-leak!"),
@@ -183,7 +183,7 @@ fn starved() {
         ("open +201 m100 m100 w5000", ""),
         ("open +200 m100 m100 close", ""),
         ("open +1 m100 +99 w5000", ""),
-        ("open +100 m100 w500 +100 m100 w499", ""),
+        ("open +100 m100 w500 +100 m100 w499", "out-of-credit"),
         ("open +100 m100 w500 +100 m100 w500", "starved"),
         ("open +100 m100 w5000 +100 m100 w1000", "starved"),
     ]);
@@ -324,4 +324,14 @@ fn a_consumer_gives_up_its_id_only_to_one_that_the_broker_creates() {
     let outcome = |script| report(script).consumers.iter().map(|it| (it.open, it.balance)).collect::<Vec<_>>();
     assert_eq!(outcome("open +500 open refuse m100"), [(true, Some(400))]);
     assert_eq!(outcome("open +500 open +300 m100"), [(false, Some(500)), (true, Some(200))]);
+}
+
+#[test]
+fn without_a_balance_a_stall_shows_as_refunds_that_stop() {
+    check(&[
+        ("gap +300 m100 m100 m100 w1000", "refunds-stopped capture-gap"),
+        ("gap +300 m100 m100 m100 w999", "capture-gap"),
+        ("gap +300 m100 w5000", "capture-gap"),
+        ("gap +300 m100 m100 m100 +300 w5000", "capture-gap"),
+    ]);
 }

@@ -72,7 +72,10 @@ fn cut_off_it_warns_and_does_not_take_the_missing_refund_for_a_leak() {
     let last_line = saved.trim_end().rfind('\n').unwrap() + 1;
     for end in [last_line, last_line + 20] {
         let report = audit_file(&saved.as_bytes()[..end]).unwrap();
-        assert_eq!(report.findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), ["cut-off"]);
+        assert_eq!(
+            report.findings.iter().map(|finding| finding.code).collect::<Vec<_>>(),
+            ["out-of-credit", "cut-off"]
+        );
     }
 }
 
