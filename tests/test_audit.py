@@ -184,3 +184,12 @@ def test_a_version_1_trace_file_still_loads(tmp_path):
 def test_every_code_has_a_section_in_the_docs():
     text = (ROOT / "docs/findings.md").read_text()
     assert [code for code in CODES if f"### `{code}`" not in text] == []
+
+
+def test_a_fault_that_a_tap_injected_is_in_the_report():
+    with artemis_flow.Broker() as broker, artemis_flow.Tap(broker.url) as tap, artemis_flow.connect(tap.url) as client:
+        tap.drop(artemis_flow.FlowCreditMessage)
+        client.create_consumer(0, client.create_queue("q")).receive_credits(175)
+        [finding] = artemis_flow.audit(tap.trace, manual_credit=True).findings
+    assert (finding.code, finding.severity) == ("tap-fault", "warning")
+    assert "drop SESS_FLOWTOKEN of 175" in finding.message

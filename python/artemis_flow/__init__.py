@@ -1,14 +1,15 @@
 """Test the credit-based flow control of Apache ActiveMQ Artemis's Core protocol."""
 
 from . import packets, properties
-from ._audit import AuditAssertionError, CaptureError, ConsumerSummary, Finding, Report, audit
 from ._delivery_kind import DeliveryKind
 from ._errors import (
     ArgumentError,
     ArgumentTypeError,
     ArtemisFlowError,
+    AuditAssertionError,
     AuthenticationError,
     BrokerError,
+    CaptureError,
     ClosedError,
     ConnectError,
     ConnectionLostError,
@@ -20,13 +21,14 @@ from ._errors import (
     UnsupportedError,
     WaitTimeoutError,
 )
+from ._native.audit import ConsumerSummary, Finding, Report, audit
 from ._native.batch import Batch
 from ._native.client import RemoteConsumer, RemoteQueue, RemoteSession, connect
 from ._native.engine import Delivery, Queue, ServerConsumer, ServerSession, Stall
 from ._native.message import Message
 from ._native.packets import FlowCreditMessage, FrameDecoder
-from ._native.trace import Event, Totals, Trace
 from ._native.servers import Broker, Fault, Tap
+from ._native.trace import Event, Totals, Trace
 from ._simulation import (
     ClientConsumer,
     ConsumerResult,

@@ -1,4 +1,4 @@
-"""The exceptions that every part of artemis-flow may raise."""
+"""Every exception of artemis-flow."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -88,3 +88,11 @@ class ConnectionLostError(ArtemisFlowError, ConnectionError):
 
 class MissingExtraError(ArtemisFlowError, ImportError):
     """A plot or a DataFrame needs a package of the `notebook` extra that is not installed."""
+
+
+class CaptureError(ArtemisFlowError, ValueError):
+    """A file cannot be judged: it is unreadable, no capture or saved trace, or without Core traffic to go by."""
+
+
+class AuditAssertionError(ArtemisFlowError, AssertionError):
+    """`Report.assert_clean` met a finding that was not allowed. The message holds the whole report."""

@@ -247,6 +247,10 @@ fn producer_blocked() {
         ("ask w1000 hangup", "producer-blocked"),
         ("ask gap", "capture-gap"),
     ]);
+    check_with(
+        Options { grace: 0.0, ..Options::default() },
+        &[("ask w249 give", ""), ("ask w250 give", "producer-blocked")],
+    );
     assert_eq!(report("ask deny w5000").findings[0].count, 1);
 }
 

@@ -6,8 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from .._audit import CaptureError
-from .._errors import ArgumentError, ArtemisFlowError
+from .._errors import ArgumentError, ArtemisFlowError, CaptureError
 from .._native.audit import Watch
 from .._native.servers import Tap
 from .shared import add_audit_options, show_report

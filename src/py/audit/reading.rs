@@ -13,7 +13,7 @@ use pyo3::types::{PyList, PyTuple};
 use crate::capture::{self, Source};
 use crate::py::arg;
 
-import_exception!(artemis_flow._audit, CaptureError);
+import_exception!(artemis_flow._errors, CaptureError);
 
 /// How long Ctrl-C may go unanswered.
 const TICK: Duration = Duration::from_millis(50);

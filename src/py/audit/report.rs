@@ -9,7 +9,7 @@ use crate::py::convert::repr_from_attributes;
 use crate::py::errors::ArgumentError;
 use crate::py::{arg, notebook};
 
-import_exception!(artemis_flow._audit, AuditAssertionError);
+import_exception!(artemis_flow._errors, AuditAssertionError);
 
 /// What an audit found. `print()` shows a table of the consumers and then the findings.
 #[pyclass(module = "artemis_flow", frozen, eq)]
