@@ -83,3 +83,37 @@ fn an_expired_message_is_dropped_even_when_nobody_has_credit() {
     [10, 11].into_iter().for_each(|expiration| drop(queue.send(Message { expiration, ..Message::default() })));
     assert_eq!((queue.read(|queue| queue.message_count()), consumer.balance().bytes()), (1, Some(0)));
 }
+
+fn started_session(options: SessionOptions) -> Session {
+    let session = Session::new(PostOffice::default(), options, None);
+    session.start().unwrap();
+    session
+}
+
+#[test]
+fn a_closed_consumer_cannot_act_for_the_next_one_with_its_id() {
+    let (queue, session) = (Queue::new("q".into()), started_session(SessionOptions::default()));
+    let old = session.create_consumer(0, &queue, false, 0).unwrap();
+    old.close();
+    let new = session.create_consumer(0, &queue, false, 0).unwrap();
+    let id = queue.send(Message::default()).unwrap();
+    new.receive_credits(1).unwrap();
+    assert!(old.acknowledge(id, false).is_err());
+    old.close();
+    assert_eq!((old.is_closed(), new.is_closed(), new.read(|state| state.unacknowledged_count())), (true, false, 1));
+}
+
+#[test]
+fn a_consumer_takes_nothing_while_it_is_not_writable_or_has_used_up_its_burst() {
+    let session = started_session(SessionOptions { burst_limit: 2 * 65, ..SessionOptions::default() });
+    let queue = Queue::new("q".into());
+    let consumer = session.create_consumer(0, &queue, false, 0).unwrap();
+    consumer.receive_credits(FlowCredit::DISABLE).unwrap();
+    session.change(|session| session.set_writable(false));
+    (0..3).for_each(|_| drop(queue.send(Message::default())));
+    assert_eq!(consumer.take_deliveries().len(), 0);
+    session.change(|session| session.set_writable(true));
+    assert_eq!((consumer.take_deliveries().len(), consumer.why_not_receiving().name()), (2, "not-writable"));
+    session.change(|session| session.renew_bursts());
+    assert_eq!(consumer.take_deliveries().len(), 1);
+}
