@@ -6,7 +6,6 @@ from typing import Any
 
 import bare
 import baselines
-
 from artemis_flow import FlowCreditMessage, Queue, ServerConsumer, ServerSession
 
 ROUNDS = 25

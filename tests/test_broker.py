@@ -181,6 +181,7 @@ def test_credit_on_a_channel_without_a_session_is_ignored(broker):
         assert client.settle() == []
         assert "ignored SESS_FLOWTOKEN on channel 0, which has no session" in str(broker.trace)
         assert [consumer.balance for consumer in audit(broker.trace).consumers] == [0]
+        assert "ignored-packet" in [finding.code for finding in audit(broker.trace).findings]
 
 
 @pytest.mark.parametrize(

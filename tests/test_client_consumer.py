@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from artemis_flow import ArgumentError, ClientConsumer, Message, Queue, ServerConsumer, ServerSession, Trace, audit
 from artemis_flow.packets import DeliverChunk, DeliverLarge, DeliverMessage, Expired, FlowCreditMessage, ForceDelivery
 

@@ -8,11 +8,11 @@ import struct
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenarios import DATA
 
 from artemis_flow import ArgumentError, DecodeError, FlowCreditMessage, FrameDecoder, Message, packets, strategies
 from artemis_flow.packets import DeliverMessage, ExceptionReply, Packet, RawPacket, SendMessage, Start
 from artemis_flow.properties import Byte, Char, Float, Int, Short
+from scenarios import DATA
 
 STREAMS = sorted((DATA / "streams").iterdir())
 TOKEN = FlowCreditMessage(0, 1)

@@ -5,7 +5,6 @@ import socket
 import threading
 
 import pytest
-from real_artemis import NEWEST, OLDEST, wait_until
 
 from artemis_flow import (
     ArgumentError,
@@ -36,6 +35,7 @@ from artemis_flow.packets import (
 )
 from artemis_flow.properties import Byte, Char, Float, Int, Short
 from artemis_flow.testing import assert_balance, assert_delivered, assert_nothing_delivered
+from real_artemis import NEWEST, OLDEST, wait_until
 
 
 @contextlib.contextmanager

@@ -3,7 +3,6 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenarios import shapes
 
 from artemis_flow import (
     ArgumentError,
@@ -29,6 +28,7 @@ from artemis_flow.packets import (
     RawPacket,
     SendMessage,
 )
+from scenarios import shapes
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import json
 import pickle
 
 import pytest
-from scenarios import DATA
 
 from artemis_flow import ArtemisFlowError, DecodeError, FlowCreditMessage, OutOfRangeError
 from artemis_flow.packets import Packet, Start
+from scenarios import DATA
 
 VECTORS = [json.loads(line) for line in (DATA / "flow-credit-vectors.jsonl").read_text().splitlines()]
 TOKEN = FlowCreditMessage(consumer_id=3, credits=500, channel_id=10)

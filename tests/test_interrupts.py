@@ -7,10 +7,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from real_artemis import wait_until
 
 from artemis_flow import Broker, ClosedError, ConnectionLostError, FlowCreditMessage, Tap, connect
 from artemis_flow.packets import DeliverMessage
+from real_artemis import wait_until
 
 SET_UP = """
 import signal, socket, threading

@@ -5,9 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import artemis_flow
 import matplotlib.pyplot as plt
 import pytest
+
+import artemis_flow
 from artemis_flow import ArgumentError, FlowCreditMessage, Message, Queue, ServerConsumer, Trace, audit, simulate, sweep
 from artemis_flow.packets import DeliverMessage, Packet
 

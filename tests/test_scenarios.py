@@ -1,9 +1,9 @@
 """The engine against the recordings of real brokers."""
 
 import pytest
-from scenarios import SCENARIOS, play
 
 from artemis_flow import ServerSession
+from scenarios import SCENARIOS, play
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario["name"])

@@ -3,9 +3,9 @@
 import uuid
 
 import pytest
-from scenarios import SCENARIOS, play
 
 import artemis_flow
+from scenarios import SCENARIOS, play
 
 # Which of several ready consumers gets a message is a race on a real broker.
 WITHOUT_RACES = [scenario for scenario in SCENARIOS if not scenario["name"].startswith("shared-")]

@@ -7,6 +7,7 @@ import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
+
 from artemis_flow import ArgumentError, Message, Queue, ServerConsumer, SimulatedConsumer, audit, simulate, sweep
 from artemis_flow._simulation import windows
 

@@ -1,6 +1,7 @@
 """`simulate` and `ClientConsumer` beside the real Java client and broker."""
 
 import pytest
+
 from artemis_flow import ClientConsumer, Message, Tap, connect
 from drain_workloads import WORKLOADS, compare
 from real_artemis import NEWEST, wait_until

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::ledger::Flaw;
 
 /// Every code that a finding can have.
-pub const CODES: [&str; 21] = [
+pub const CODES: [&str; 22] = [
     "over-delivery",
     "over-refund",
     "credit-leak",
@@ -29,6 +29,7 @@ pub const CODES: [&str; 21] = [
     "cut-off",
     "bad-frame",
     "other-protocol",
+    "ignored-packet",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -189,6 +190,8 @@ impl Fault {
                 "Copy the file again once its writer has stopped, if what came after matters."),
             Self::Notice { flaw: Flaw::BadFrame, .. } => ("bad-frame", Warning, "recording",
                 "List the packets around this one with `artemis-flow dump` to see what was sent."),
+            Self::Notice { flaw: Flaw::IgnoredPacket, .. } => ("ignored-packet", Warning, "client",
+                "Create a session first, and put its channel on every packet that is meant for it."),
             Self::Notice { flaw: Flaw::OtherProtocol, .. } => ("other-protocol", Warning, "recording",
                 "Check that the consumer you are looking for is a Core client."),
         };
@@ -243,6 +246,7 @@ impl Fault {
                 Flaw::Gap => "The capture has a gap, after which that connection's balances are unknown",
                 Flaw::CutOff => "The audit goes only as far as the file",
                 Flaw::BadFrame => "After a bad frame, that connection's balances are unknown",
+                Flaw::IgnoredPacket => "A packet had no effect",
                 Flaw::OtherProtocol => "Only Core is audited",
             }, text.replace(char::is_control, " ")),
         }

@@ -75,7 +75,7 @@ pub struct SessionInfo {
     pub late: bool,
 }
 
-/// A way in which a recording is less than the whole truth.
+/// Something about a recording that belongs to none of its sessions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Flaw {
@@ -84,6 +84,7 @@ pub enum Flaw {
     CutOff,
     BadFrame,
     OtherProtocol,
+    IgnoredPacket,
 }
 
 /// The three ways in which a prompt can go.

@@ -2,7 +2,7 @@
 
 use bytes::BufMut;
 
-pub(super) use super::frame::plain_payload;
+use super::frame::plain_payload;
 use super::{DecodeError, Payload, Reader, SimpleString, Writer, kind};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

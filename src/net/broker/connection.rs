@@ -14,7 +14,7 @@ use super::catalog::Refusal;
 use super::channel::{Channel, exception, refuse_packet};
 use super::sender::{BURST_LIMIT, Sender};
 use crate::engine::SessionOptions;
-use crate::ledger::{Event, EventKind, Flaw, SessionInfo};
+use crate::ledger::{Event, Flaw, SessionInfo};
 use crate::net::server::{Accepted, HangUp, Supervisor, read_all};
 use crate::sync::{Session, wall_clock};
 use crate::wire::control::{CONTROL_CHANNEL, ConnectReply, Ping, ReattachReply, Topology};
@@ -125,9 +125,8 @@ impl Connection<'_> {
             (_, other) => match refuse_packet(other) {
                 Some(refusal) => exception(&refusal, None, channel),
                 None => {
-                    let action = format!("ignored {} on channel {channel}, which has no session", kind::name(other));
-                    let event = Event::of_session(wall_clock(), 0, EventKind::Fault { action: action.into() });
-                    self.broker.trace.lock().record(event);
+                    let text = format!("ignored {} on channel {channel}, which has no session", kind::name(other));
+                    self.broker.trace.lock().record(Event::notice(wall_clock(), Flaw::IgnoredPacket, text));
                     return Ok(None);
                 }
             },
