@@ -14,7 +14,7 @@ use super::catalog::Refusal;
 use super::channel::{Channel, exception, refuse_packet};
 use super::sender::{BURST_LIMIT, Sender};
 use crate::engine::SessionOptions;
-use crate::ledger::{Event, Flaw, SessionInfo};
+use crate::ledger::{Event, EventKind, Flaw, SessionInfo};
 use crate::net::server::{Accepted, HangUp, Supervisor, read_all};
 use crate::sync::{Session, wall_clock};
 use crate::wire::control::{CONTROL_CHANNEL, ConnectReply, Ping, ReattachReply, Topology};
