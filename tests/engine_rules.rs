@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use artemis_flow::engine::{Routing, SessionOptions};
+use artemis_flow::engine::{self, Routing, SessionOptions};
 use artemis_flow::sync::{Consumer, PostOffice, Queue, Session};
 use artemis_flow::wire::{CloseConsumer, CreateConsumer, FlowCredit, ForceDelivery, Message, Packet, Rollback};
 use artemis_flow::wire::{SendMessage, SendTail, Start, Stop};
@@ -116,4 +116,26 @@ fn a_consumer_takes_nothing_while_it_is_not_writable_or_has_used_up_its_burst() 
     assert_eq!((consumer.take_deliveries().len(), consumer.why_not_receiving().name()), (2, "not-writable"));
     session.change(|session| session.renew_bursts());
     assert_eq!(consumer.take_deliveries().len(), 1);
+}
+
+#[test]
+fn a_resume_that_finds_its_large_message_gone_asks_for_the_next() {
+    let (queue, session) = (Queue::new("q".into()), started_session(SessionOptions::default()));
+    let browser = session.create_consumer(0, &queue, true, 0).unwrap();
+    queue.send(Message { large: true, ..Message::new("first") }).unwrap();
+    queue.send(Message::new("second")).unwrap();
+    session.change(|session| session.stop()).unwrap();
+    queue.set_holds_work(true);
+    browser.receive_credits(FlowCredit::DISABLE).unwrap();
+    assert_eq!((queue.run_pending(1), queue.read(|queue| queue.pending_count())), (1, 1));
+
+    // The rollback of a stopped session prompts nobody, so only the resume that was already waiting can go on.
+    session.change(|session| session.rollback(false)).unwrap();
+    queue.set_holds_work(false);
+    let sent = browser.take_deliveries();
+    let bodies: Vec<_> = sent.iter().map(|sent| &sent.delivery.message().unwrap().body[..]).collect();
+    assert_eq!((bodies, queue.read(|queue| queue.pending_count())), (vec![&b""[..], b"second"], 0));
+    let last_prompt =
+        |state: &engine::Consumer<_>| state.trace().events().rfind(|event| event.kind.name() == "prompt").cloned();
+    assert_eq!(browser.read(last_prompt).unwrap().kind.detail(), Some("browser"));
 }

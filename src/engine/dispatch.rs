@@ -68,11 +68,6 @@ impl<R> Queue<R> {
         self.executor.tasks.len()
     }
 
-    /// Runs tasks, and those that they add, until none is left.
-    pub fn run_pending(&mut self) {
-        while self.run_next() {}
-    }
-
     /// Runs the oldest task, if there is one.
     pub fn run_next(&mut self) -> bool {
         let Some(task) = self.executor.tasks.pop_front() else { return false };

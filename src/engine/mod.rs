@@ -1,7 +1,7 @@
 //! The broker's side of flow control, as plain state machines: no lock, socket or clock.
 //!
 //! A packet goes from [`Session::handle`] to the [`Queue`] that holds its consumer. The queue notes the work that this
-//! causes, does it in [`Queue::run_pending`], and hands over what must be sent in [`Queue::drain_sent`].
+//! causes, does it in [`Queue::run_next`], and hands over what must be sent in [`Queue::drain_sent`].
 
 mod backlog;
 mod consumer;
