@@ -111,11 +111,11 @@ fn a_consumer_takes_nothing_while_it_is_not_writable_or_has_used_up_its_burst() 
     consumer.receive_credits(FlowCredit::DISABLE).unwrap();
     session.change(|session| session.set_writable(false));
     (0..3).for_each(|_| drop(queue.send(Message::default())));
-    assert_eq!(consumer.take_deliveries().len(), 0);
+    assert_eq!(consumer.take_deliveries().0.len(), 0);
     session.change(|session| session.set_writable(true));
-    assert_eq!((consumer.take_deliveries().len(), consumer.why_not_receiving().name()), (2, "not-writable"));
+    assert_eq!((consumer.take_deliveries().0.len(), consumer.why_not_receiving().name()), (2, "not-writable"));
     session.change(|session| session.renew_bursts());
-    assert_eq!(consumer.take_deliveries().len(), 1);
+    assert_eq!(consumer.take_deliveries().0.len(), 1);
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn a_resume_that_finds_its_large_message_gone_asks_for_the_next() {
     // The rollback of a stopped session prompts nobody, so only the resume that was already waiting can go on.
     session.change(|session| session.rollback(false)).unwrap();
     queue.set_holds_work(false);
-    let sent = browser.take_deliveries();
+    let sent = Vec::from_iter(browser.take_deliveries());
     let bodies: Vec<_> = sent.iter().map(|sent| &sent.delivery.message().unwrap().body[..]).collect();
     assert_eq!((bodies, queue.read(|queue| queue.pending_count())), (vec![&b""[..], b"second"], 0));
     let last_prompt =

@@ -11,6 +11,7 @@ use super::errors::{ArgumentError, WaitTimeoutError};
 use super::message::Message;
 use super::packets;
 use crate::engine::{self, Sent};
+use crate::sync::Deliveries;
 use crate::wire::{self, DeliveryKind};
 
 /// One frame that the broker sent to a consumer.
@@ -18,8 +19,8 @@ use crate::wire::{self, DeliveryKind};
 #[derive(PartialEq)]
 pub struct Delivery(Sent);
 
-pub fn batch(deliveries: Vec<Sent>) -> Batch {
-    Batch::new(deliveries, |sent, py| Delivery(sent.clone()).into_bound_py_any(py))
+pub fn batch(deliveries: Deliveries) -> Batch {
+    Batch::new(deliveries.0, |packed, py| Delivery(packed.clone().into()).into_bound_py_any(py))
 }
 
 /// The id that acknowledges a delivery. A bare id is taken as it is.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::session::Outlet;
-use super::{PostOffice, Queue, Session};
-use crate::engine::{self, Attachment, ConsumerKey, Error, Sent, SessionOptions, Stall};
+use super::{Deliveries, PostOffice, Queue, Session};
+use crate::engine::{self, Attachment, ConsumerKey, Error, SessionOptions, Stall};
 use crate::ledger::Balance;
 
 /// Where a consumer's outputs go.
@@ -101,7 +101,7 @@ impl Consumer {
         self.session.change_if_open(&self.key, self.id, |session| session.close_consumer(self.id));
     }
 
-    pub fn take_deliveries(&self) -> Vec<Sent> {
+    pub fn take_deliveries(&self) -> Deliveries {
         self.session.outbox().take(Some(self.lane))
     }
 
@@ -110,7 +110,7 @@ impl Consumer {
     }
 
     /// Takes the deliveries once there are at least `count`, or nothing if the deadline passes first.
-    pub fn wait_for_deliveries(&self, count: usize, deadline: Instant) -> Option<Vec<Sent>> {
+    pub fn wait_for_deliveries(&self, count: usize, deadline: Instant) -> Option<Deliveries> {
         self.session.outbox().wait(Some(self.lane), count, deadline)
     }
 }

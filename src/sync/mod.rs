@@ -5,6 +5,7 @@
 //! also runs the work that this causes before unlocking, which is why delivery is complete when a call returns.
 
 mod consumer;
+mod deliveries;
 mod outbox;
 mod post_office;
 mod queue;
@@ -12,6 +13,7 @@ mod session;
 mod trace;
 
 pub use consumer::Consumer;
+pub use deliveries::{Deliveries, Packed};
 pub use outbox::{Outbox, Waker};
 pub use post_office::PostOffice;
 pub use queue::Queue;

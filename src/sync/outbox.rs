@@ -6,6 +6,7 @@ use std::time::Instant;
 use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashMap;
 
+use super::{Deliveries, Packed};
 use crate::engine::Sent;
 use crate::wire::Packet;
 
@@ -14,7 +15,7 @@ pub type Waker = Box<dyn Fn() + Send + Sync>;
 
 #[derive(Default)]
 struct Lane {
-    sent: Vec<Sent>,
+    sent: Vec<Packed>,
     /// For each unbroken run of this lane's deliveries: its place in the session's wire order, and its length.
     runs: Vec<(u64, usize)>,
 }
@@ -36,10 +37,10 @@ impl Contents {
         }
     }
 
-    fn take(&mut self, lane: Option<u64>) -> Vec<Sent> {
+    fn take(&mut self, lane: Option<u64>) -> Deliveries {
         let only_lane = || self.lanes.keys().next().copied().filter(|_| self.lanes.len() == 1);
         if let Some(lane) = lane.or_else(only_lane) {
-            return self.lanes.remove(&lane).map_or_else(Vec::new, |lane| lane.sent);
+            return Deliveries(self.lanes.remove(&lane).unwrap_or_default().sent);
         }
         let (mut lanes, mut runs) = (Vec::new(), Vec::new());
         for (_, lane) in self.lanes.drain() {
@@ -49,7 +50,7 @@ impl Contents {
         runs.sort();
         let mut all = Vec::with_capacity(lanes.iter().map(ExactSizeIterator::len).sum());
         runs.into_iter().for_each(|(_, lane, len)| all.extend(lanes[lane].by_ref().take(len)));
-        all
+        Deliveries(all)
     }
 }
 
@@ -84,7 +85,7 @@ impl Outbox {
         let Contents { lanes, last_place, .. } = &mut *guard;
         let lane = lanes.entry(lane).or_default();
         let before = lane.sent.len();
-        lane.sent.extend(deliveries);
+        lane.sent.extend(deliveries.into_iter().map(Packed::from));
         let added = lane.sent.len() - before;
         match lane.runs.last_mut() {
             Some((place, len)) if place == last_place => *len += added,
@@ -111,7 +112,7 @@ impl Outbox {
     }
 
     /// Takes deliveries, in wire order.
-    pub fn take(&self, lane: Option<u64>) -> Vec<Sent> {
+    pub fn take(&self, lane: Option<u64>) -> Deliveries {
         self.contents.lock().take(lane)
     }
 
@@ -124,7 +125,7 @@ impl Outbox {
     }
 
     /// Waits until there are at least `count` deliveries and takes them all, or nothing if the deadline passes first.
-    pub fn wait(&self, lane: Option<u64>, count: usize, deadline: Instant) -> Option<Vec<Sent>> {
+    pub fn wait(&self, lane: Option<u64>, count: usize, deadline: Instant) -> Option<Deliveries> {
         let mut contents = self.contents.lock();
         self.changed.wait_while_until(&mut contents, |contents| contents.count(lane) < count, deadline);
         (contents.count(lane) >= count).then(|| contents.take(lane))

@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use super::mirror::{PROMPT_SEQUENCE, SharedView};
 use super::{ConsumerView, Error, Interrupt, RemoteSession};
-use crate::engine::{self, Sent, Stall};
+use crate::engine::{self, Stall};
+use crate::sync::Deliveries;
 use crate::wire::{
     Acknowledge, CloseConsumer, CreateConsumer, FlowCredit, ForceDelivery, IndividualAcknowledge, Payload, SimpleString,
 };
@@ -65,7 +66,7 @@ impl RemoteSession {
     /// Takes a lane's deliveries, or the session's, once the broker is quiet.
     ///
     /// Those that came before the connection was lost are handed over first; the next call reports the loss.
-    pub fn take_deliveries(&self, lane: Option<u64>, interrupt: Interrupt<'_>) -> Result<Vec<Sent>, Error> {
+    pub fn take_deliveries(&self, lane: Option<u64>, interrupt: Interrupt<'_>) -> Result<Deliveries, Error> {
         match self.settle(interrupt) {
             Err(Error::Lost(_) | Error::BadFrame(_)) if self.outbox().count(lane) > 0 => {}
             settled => settled?,
@@ -80,7 +81,7 @@ impl RemoteSession {
         count: usize,
         deadline: Instant,
         interrupt: Interrupt<'_>,
-    ) -> Result<Option<Vec<Sent>>, Error> {
+    ) -> Result<Option<Deliveries>, Error> {
         self.link().wait(deadline, interrupt, |_| self.outbox().wait(lane, count, Instant::now()))
     }
 }
