@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::Shared;
 use super::catalog::Refusal;
 use super::channel::{Channel, exception, refuse_packet};
+use super::linger::Linger;
 use super::sender::{BURST_LIMIT, Sender};
 use crate::engine::SessionOptions;
 use crate::ledger::{Event, EventKind, Flaw, SessionInfo};
@@ -67,10 +68,13 @@ impl Connection<'_> {
         let sender = self.sender;
         let mut decoder = FrameDecoder::default();
         let _ = sender.socket().set_read_timeout(Some(DEFAULT_TTL));
+        let mut linger = Linger::new();
         let outcome = read_all(sender.socket(), |piece| {
+            linger.bytes_came();
             decoder.push(piece);
             let outcome = sender.send_after(|| self.handle_frames(&mut decoder));
             self.broker.note_batch();
+            linger.wait_briefly(sender.socket());
             outcome
         });
         if let Err(fault @ (Fault::Decode(_) | Fault::UnknownType(_))) = outcome {

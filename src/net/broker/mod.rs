@@ -3,6 +3,7 @@
 mod catalog;
 mod channel;
 mod connection;
+mod linger;
 mod sender;
 
 use std::sync::Arc;
