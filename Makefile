@@ -23,7 +23,7 @@ lint: build
 
 bench: build
 	$(BIN)/pip install --quiet ./benches/bare
-	for bench in core simulation accuracy broker audit; do $(BIN)/python benches/$$bench.py || exit 1; done
+	for bench in core scaling simulation accuracy broker audit; do $(BIN)/python benches/$$bench.py || exit 1; done
 
 fuzz: build
 	cargo fuzz --version || cargo install --locked cargo-fuzz

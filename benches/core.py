@@ -1,6 +1,5 @@
 """The codec and the engine, each as a ratio to baselines timed in the same run."""
 
-import time
 import timeit
 from typing import Any
 
@@ -63,37 +62,6 @@ def credits() -> None:
     show("feed of a million credit frames, per frame", 20, nanoseconds(feeds, rounds=5), per=1_000_000)
 
 
-def backlog_of(depth: int) -> ServerConsumer:
-    queue = Queue("orders")
-    queue.send(bytes(100), count=depth)
-    return ServerConsumer(0, queue)
-
-
-def seconds_to_drain(depth: int) -> float:
-    consumer = backlog_of(depth)
-    start = time.perf_counter()
-    consumer.receive_credits(-1)
-    deliveries = consumer.take_deliveries()
-    elapsed = time.perf_counter() - start
-    assert len(deliveries) == depth
-    return elapsed
-
-
-def seconds_per_grant(depth: int, grants: int = 1000) -> float:
-    consumer = backlog_of(depth + grants)
-    elapsed = timeit.timeit(lambda: consumer.receive_credits(175), number=grants)
-    assert len(consumer.take_deliveries()) == grants
-    return elapsed / grants
-
-
-def scaling() -> None:
-    small, large = (min(seconds_to_drain(depth) for _ in range(7)) for depth in (100_000, 1_000_000))
-    print(f"drain 100,000: {small * 1e3:.1f} ms; a million: {large / small:.1f} times as long (goal: at most 12)")
-    shallow, deep = (min(seconds_per_grant(depth) for _ in range(7)) for depth in (10, 1_000_000))
-    print(f"a grant that delivers, at depth 10: {shallow * 1e9:.0f} ns; at a million: {deep / shallow:.2f} times that")
-
-
 if __name__ == "__main__":
     codec()
     credits()
-    scaling()
