@@ -266,8 +266,8 @@ impl<R> Queue<R> {
 
     /// Takes a message from its consumer and, unless `individual`, all that were delivered before it.
     ///
-    /// They go to `taken`, and from there to [`Queue::settle`] or [`Queue::put_back`]. Artemis looks for the message as it takes them, so a search that
-    /// fails has taken them all.
+    /// They go to `taken`, and from there to [`Queue::settle`] or [`Queue::put_back`]. Artemis looks for the message
+    /// as it takes them, so a search that fails has taken them all.
     pub fn acknowledge(
         &mut self,
         key: &ConsumerKey,
