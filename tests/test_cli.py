@@ -128,3 +128,15 @@ def test_a_tap_that_saw_nothing_gives_no_clean_bill(broker):
         tap.terminate()
         assert b"no Core session" in tap.communicate(timeout=30)[1]
     assert tap.returncode == 2
+
+
+def test_the_command_starts_without_the_simulation_which_still_looks_like_any_other_name():
+    script = """if True:
+        import sys, artemis_flow._cli
+        assert "artemis_flow._simulation" not in sys.modules
+        assert set(artemis_flow.__all__) <= set(dir(artemis_flow))
+        assert not hasattr(artemis_flow, "simulator")
+        from artemis_flow import *
+        assert simulate is artemis_flow.simulate and simulate(messages=1).consumers[0].messages == 1
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)

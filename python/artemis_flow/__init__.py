@@ -1,5 +1,7 @@
 """Test the credit-based flow control of Apache ActiveMQ Artemis's Core protocol."""
 
+import typing as _typing
+
 from . import packets, properties
 from ._delivery_kind import DeliveryKind
 from ._errors import (
@@ -29,16 +31,31 @@ from ._native.message import Message
 from ._native.packets import FlowCreditMessage, FrameDecoder
 from ._native.servers import Broker, Fault, Tap
 from ._native.trace import Event, Totals, Trace
-from ._simulation import (
-    ClientConsumer,
-    ConsumerResult,
-    Latency,
-    SimulatedConsumer,
-    SimulationResult,
-    SweepResult,
-    simulate,
-    sweep,
-)
+
+# The simulation's imports would slow the start of every command, so they wait for its first use.
+if _typing.TYPE_CHECKING:
+    from ._simulation import (
+        ClientConsumer,
+        ConsumerResult,
+        Latency,
+        SimulatedConsumer,
+        SimulationResult,
+        SweepResult,
+        simulate,
+        sweep,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import _simulation
+
+        return getattr(_simulation, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "ArgumentError",

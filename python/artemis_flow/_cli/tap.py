@@ -1,10 +1,10 @@
 """Run a proxy in front of a broker, and audit its traffic on Ctrl-C."""
 
 import argparse
+import os
 import signal
 import sys
 import time
-from pathlib import Path
 
 from .._errors import ArgumentError, ArtemisFlowError, CaptureError
 from .._native.audit import Watch
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     add("--port", type=int, default=0, help="the port to listen on (default: any free one)")
     add("--latency", type=float, default=0.0, metavar="SECONDS", help="a delay to add in each direction")
-    add("--save", type=Path, metavar="FILE", help="save the trace here on exit")
+    add("--save", type=os.path.abspath, metavar="FILE", help="save the trace here on exit")
     add("--capacity", type=int, default=1_000_000, metavar="EVENTS", help="how many of the latest events to save")
     add_audit_options(parser)
     parser.set_defaults(run=run)
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     # Found out at the end, this would lose the recording.
-    if options.save and (options.save.is_dir() or not options.save.parent.is_dir()):
+    if options.save and (os.path.isdir(options.save) or not os.path.isdir(os.path.dirname(options.save))):
         raise ArgumentError(f"cannot save to {options.save}: it must be a file in a folder that exists")
     capacity = options.capacity if options.save else 1
     with Tap(
