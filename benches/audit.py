@@ -25,6 +25,7 @@ FILE_MEGABYTES = 150
 # Body size, and how many files to fill. The smaller the messages, the more frames there are to a megabyte.
 WORKLOADS = {"500-byte messages": (500, 10), "100-byte messages": (100, 1)}
 BATCH = 20_000
+ROUNDS = 7
 
 
 def record(body_size, file_count):
@@ -55,10 +56,10 @@ def record(body_size, file_count):
     return files
 
 
-def measure(command, runs):
+def measure(command):
     """The least wall time in seconds and the peak memory in MB of a command, and what it printed."""
     timings = []
-    for _ in range(runs):
+    for _ in range(ROUNDS):
         with tempfile.TemporaryFile() as output:
             start = time.perf_counter()
             process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
@@ -73,15 +74,15 @@ def measure(command, runs):
 
 
 def audit(files):
-    seconds, megabytes, printed = measure([sys.executable, "-m", "artemis_flow", "audit", "--json", *files], 7)
+    seconds, megabytes, printed = measure([sys.executable, "-m", "artemis_flow", "audit", "--json", *files])
     [consumer] = json.loads(printed)["consumers"]
     return seconds, megabytes, consumer
 
 
 def compare(name, files):
     seconds, megabytes, consumer = audit(files[:1])
-    tshark_seconds, tshark_megabytes, _ = measure(["tshark", "-r", files[0], "-q", "-z", "conv,tcp"], 1)
-    tcpdump_seconds, _, _ = measure(["tcpdump", "-r", files[0], "-w", os.devnull, "-Z", getpass.getuser()], 7)
+    tshark_seconds, tshark_megabytes, _ = measure(["tshark", "-r", files[0], "-q", "-z", "conv,tcp"])
+    tcpdump_seconds, _, _ = measure(["tcpdump", "-r", files[0], "-w", os.devnull, "-Z", getpass.getuser()])
     size = files[0].stat().st_size / 1e6
     print(f"\n{name}: {size:.0f} MB, {consumer['messages']:,} deliveries, balance {consumer['state']}")
     print(f"  artemis-flow audit  {seconds:7.3f} s  {megabytes:5.0f} MB")
