@@ -150,6 +150,7 @@ def test_an_unknown_balance_is_dashed_and_never_called_dry():
         offset += 16 + int.from_bytes(capture[offset + 8 : offset + 12], "little")
     ax = Trace.load(io.BytesIO(capture[:24] + capture[offset:])).plot()
     assert ("change only" in line(ax).get_label(), spells(ax)) == (True, [])
+    assert ax.get_legend().get_lines()[0].get_linestyle() == "--"
 
 
 def test_an_empty_trace_shows():

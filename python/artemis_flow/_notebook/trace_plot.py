@@ -99,7 +99,9 @@ def _draw(axes: "Axes", line: _Line, lane: int, label: str) -> None:
     colour, points = f"C{lane}", line["points"]
     xs, ys, known, _ = zip(*points, strict=True)
     solid = [y if is_known else math.nan for y, is_known in zip(ys, known, strict=True)]
-    axes.step(xs, solid, where="post", color=colour, linewidth=1.1, alpha=0.6 if lane else 1, label=label)
+    # With no balance known this line is empty, and serves only as the legend's sample.
+    style = "-" if any(known) else "--"
+    axes.step(xs, solid, style, where="post", color=colour, linewidth=1.1, alpha=0.6 if lane else 1, label=label)
     if not all(known):
         axes.step(xs, ys, "--", where="post", color=colour, linewidth=1.1)
     scale = max(0.15, min(1, _ROOMY / len(points)))
