@@ -21,10 +21,6 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
-    pub fn unlimited() -> Self {
-        Self { balance: Balance::Unlimited, ..Self::default() }
-    }
-
     pub fn balance(&self) -> Balance {
         self.balance
     }

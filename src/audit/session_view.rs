@@ -155,8 +155,9 @@ impl SessionView {
         let Some(consumer) = self.consumer(consumer_id).filter(|consumer| !consumer.closed) else {
             return EventKind::DroppedCredit { credits };
         };
+        // A disable gives the same balance whatever came before, so an unknown one becomes known.
         if credits == FlowCredit::DISABLE {
-            consumer.estimate = Some(Estimate::unlimited());
+            consumer.estimate = Some(Estimate::default());
         }
         match consumer.estimate.as_mut().map(|estimate| estimate.receive(credits)) {
             Some(Err(_)) => EventKind::FailedCredit { credits },

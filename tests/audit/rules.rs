@@ -34,6 +34,7 @@ fn over_delivery() {
         ("open +100 l100 k100 +200", "over-delivery!"),
         ("open -1 m100 m100", ""),
         ("open +100 m100 +50 -60 m100 a2 +210", ""),
+        ("open +150 -60 m100 m100 close", ""),
         ("open +100 m100 close m100", ""),
         ("open +100 m100 force marker +100", ""),
         // A frame may cross a reset, but not once a marker has shown that the reset was applied.
@@ -111,6 +112,8 @@ fn artemis_5616_a_message_is_refunded_twice_until_the_balance_wraps() {
 #[test]
 fn artemis_4141_the_chunks_of_an_expired_message_are_not_refunded() {
     check(&[("open +1000 l100 k500 x1 k500 w1000", "credit-leak!"), ("open +1000 l100 k500 x1 k500 +1100 w1000", "")]);
+    // The chunks are the expired message's, though another large one is still held.
+    check(&[("open +1000 l100 l100 x2 k900 w1000", "credit-leak!")]);
 }
 
 #[test]
@@ -336,6 +339,8 @@ fn without_a_balance_a_stall_shows_as_refunds_that_stop() {
         ("gap +300 m100 m100 m100 w1000", "refunds-stopped capture-gap"),
         ("gap +300 m100 m100 m100 w999", "capture-gap"),
         ("gap +300 m100 w5000", "capture-gap"),
+        ("gap m100 +50 w5000", "capture-gap"),
+        ("gap +0 m100 w5000", "capture-gap"),
         ("gap +300 m100 m100 m100 +300 w5000", "capture-gap"),
     ]);
 }
