@@ -139,3 +139,17 @@ fn a_resume_that_finds_its_large_message_gone_asks_for_the_next() {
         |state: &engine::Consumer<_>| state.trace().events().rfind(|event| event.kind.name() == "prompt").cloned();
     assert_eq!(browser.read(last_prompt).unwrap().kind.detail(), Some("browser"));
 }
+
+#[test]
+fn a_prompt_is_traced_with_the_way_that_it_took() {
+    let (queue, session) = (Queue::new("q".into()), started_session(SessionOptions::default()));
+    let consumer = session.create_consumer(0, &queue, false, 0).unwrap();
+    queue.send(Message { large: true, ..Message::new("body") }).unwrap();
+    for way in ["queue", "large-message"] {
+        consumer.receive_credits(0).unwrap();
+        consumer.receive_credits(1).unwrap();
+        let last_prompt =
+            |state: &engine::Consumer<_>| state.trace().events().rfind(|event| event.kind.name() == "prompt").cloned();
+        assert_eq!(consumer.read(last_prompt).unwrap().kind.detail(), Some(way));
+    }
+}

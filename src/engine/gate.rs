@@ -43,3 +43,22 @@ impl<R> Gate<R> {
         (pressure == Pressure::Refuse).then(|| ProducerCreditsFail { credits, address }.into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_address_grants_every_request_once_it_is_freed_even_a_refused_one() {
+        let ask = |credits| ProducerCreditsRequest { credits, address: "a".into() };
+        let grant = |credits| ProducerCredits { credits, address: "a".into() };
+        let mut gate = Gate::default();
+        gate.close(Pressure::Block);
+        assert_eq!(gate.request(&ask(1), "blocked"), None);
+        gate.close(Pressure::Refuse);
+        let refusal = ProducerCreditsFail { credits: 2, address: "a".into() };
+        assert_eq!(gate.request(&ask(2), "refused"), Some(refusal.into()));
+        assert_eq!(gate.open(), [("blocked", grant(1)), ("refused", grant(2))]);
+        assert_eq!((gate.request(&ask(3), "free"), gate.open()), (Some(grant(3).into()), vec![]));
+    }
+}
