@@ -18,6 +18,7 @@ from artemis_flow import (
     UnsupportedError,
     WaitTimeoutError,
     audit,
+    connect,
 )
 from artemis_flow.packets import (
     CloseConsumer,
@@ -266,3 +267,13 @@ def test_it_holds_200_connections(broker):
         assert sorted(client.read().message.body[0] for client in clients) == list(range(200))
         assert broker.connection_count == 200
     wait_until(lambda: queue.waiting_count == 200)
+
+
+def test_the_trace_tells_apart_the_consumers_of_two_sessions():
+    with Broker() as broker, connect(broker.url) as first, connect(broker.url) as second:
+        first.create_queue("orders")
+        for session in (first, second):
+            session.create_consumer(0, session.get_queue("orders"))
+        sessions = [event.session for event in broker.trace if event.kind == "open-session"]
+        assert [event.session for event in broker.trace if event.kind == "open"] == sessions
+        assert len(set(sessions)) == 2
