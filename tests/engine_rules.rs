@@ -2,7 +2,8 @@
 
 use std::num::NonZeroUsize;
 
-use artemis_flow::engine::{self, Routing, SessionOptions};
+use artemis_flow::engine::{Routing, SessionOptions};
+use artemis_flow::ledger::Event;
 use artemis_flow::sync::{Consumer, PostOffice, Queue, Session};
 use artemis_flow::wire::{CloseConsumer, CreateConsumer, FlowCredit, ForceDelivery, Message, Packet, Rollback};
 use artemis_flow::wire::{SendMessage, SendTail, Start, Stop};
@@ -84,6 +85,10 @@ fn an_expired_message_is_dropped_even_when_nobody_has_credit() {
     assert_eq!((queue.read(|queue| queue.message_count()), consumer.balance().bytes()), (1, Some(0)));
 }
 
+fn last_prompt(consumer: &Consumer) -> Event {
+    consumer.read(|state| state.trace().events().rfind(|event| event.kind.name() == "prompt").cloned()).unwrap()
+}
+
 fn started_session(options: SessionOptions) -> Session {
     let session = Session::new(PostOffice::default(), options, None);
     session.start().unwrap();
@@ -135,9 +140,7 @@ fn a_resume_that_finds_its_large_message_gone_asks_for_the_next() {
     let sent = Vec::from_iter(browser.take_deliveries());
     let bodies: Vec<_> = sent.iter().map(|sent| &sent.delivery.message().unwrap().body[..]).collect();
     assert_eq!((bodies, queue.read(|queue| queue.pending_count())), (vec![&b""[..], b"second"], 0));
-    let last_prompt =
-        |state: &engine::Consumer<_>| state.trace().events().rfind(|event| event.kind.name() == "prompt").cloned();
-    assert_eq!(browser.read(last_prompt).unwrap().kind.detail(), Some("browser"));
+    assert_eq!(last_prompt(&browser).kind.detail(), Some("browser"));
 }
 
 #[test]
@@ -148,8 +151,6 @@ fn a_prompt_is_traced_with_the_way_that_it_took() {
     for way in ["queue", "large-message"] {
         consumer.receive_credits(0).unwrap();
         consumer.receive_credits(1).unwrap();
-        let last_prompt =
-            |state: &engine::Consumer<_>| state.trace().events().rfind(|event| event.kind.name() == "prompt").cloned();
-        assert_eq!(consumer.read(last_prompt).unwrap().kind.detail(), Some(way));
+        assert_eq!(last_prompt(&consumer).kind.detail(), Some(way));
     }
 }

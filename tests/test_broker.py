@@ -269,8 +269,8 @@ def test_it_holds_200_connections(broker):
     wait_until(lambda: queue.waiting_count == 200)
 
 
-def test_the_trace_tells_apart_the_consumers_of_two_sessions():
-    with Broker() as broker, connect(broker.url) as first, connect(broker.url) as second:
+def test_the_trace_tells_apart_the_consumers_of_two_sessions(broker):
+    with connect(broker.url) as first, connect(broker.url) as second:
         first.create_queue("orders")
         for session in (first, second):
             session.create_consumer(0, session.get_queue("orders"))

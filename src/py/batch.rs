@@ -75,9 +75,11 @@ impl Batch {
 
     fn __concat__<'py>(&self, other: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let py = other.py();
-        self.whole(py)?.add(
-            other.cast::<Self>().map_or_else(|_| Ok(other.clone()), |it| it.get().whole(py).map(Bound::into_any))?,
-        )
+        let items = self.whole(py)?;
+        match other.cast::<Self>() {
+            Ok(batch) => items.add(batch.get().whole(py)?),
+            Err(_) => items.add(other),
+        }
     }
 
     /// The position of the first item that equals `value`.

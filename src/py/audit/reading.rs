@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use pyo3::import_exception;
@@ -11,12 +11,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use crate::capture::{self, Source};
-use crate::py::arg;
+use crate::py::{arg, wait};
 
 import_exception!(artemis_flow._errors, CaptureError);
-
-/// How long Ctrl-C may go unanswered.
-const TICK: Duration = Duration::from_millis(50);
 
 /// Carries a Python exception past Rust code that knows only I/O errors.
 #[derive(Clone, Default)]
@@ -74,7 +71,7 @@ impl Reading {
             return Err(io::Error::other("stopped by Python"));
         }
         let (done, told) = *self.state.lock();
-        let (done, is_due) = (done + count as u64, count == 0 || told.elapsed() >= TICK);
+        let (done, is_due) = (done + count as u64, count == 0 || told.elapsed() >= wait::SLICE);
         *self.state.lock() = (done, if is_due { Instant::now() } else { told });
         if !is_due {
             return Ok(());

@@ -11,10 +11,9 @@ use crate::py::errors::{ArgumentError, OutOfRangeError};
 use crate::py::trace::Trace;
 use crate::sim::{self, ConsumerPlan, Latency, MAX_FRAMES, Simulation};
 use crate::sync::TraceSource;
-use crate::wire::SimpleString;
+use crate::wire::{MAX_BODY_SIZE, SimpleString};
 
 type Any<'a, 'py> = &'a Bound<'py, PyAny>;
-use crate::wire::MAX_BODY_SIZE;
 
 const MAX_CONSUMERS: usize = 1000;
 const RATES: RangeInclusive<f64> = 1e-6..=1e15;
@@ -77,8 +76,7 @@ fn body_sizes(message_size: Any, queue: &SimpleString) -> PyResult<Vec<usize>> {
     match sizes.iter().max() {
         None => Err(ArgumentError::new_err("message_size is a trace in which no whole message was delivered")),
         Some(&size) if size > MAX_BODY_SIZE => Err(ArgumentError::new_err(format!(
-            "message_size is a trace with a body of {size} bytes; the limit is {}",
-            MAX_BODY_SIZE
+            "message_size is a trace with a body of {size} bytes; the limit is {MAX_BODY_SIZE}"
         ))),
         Some(_) => Ok(sizes),
     }
