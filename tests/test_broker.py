@@ -233,16 +233,19 @@ def test_a_silent_client_is_dropped_after_the_time_that_its_ping_named(broker):
 
 def test_a_client_that_stops_reading_is_passed_over_and_later_catches_up(broker):
     queue = broker.create_queue("orders")
+    # A socket that was full may take more a moment later, so the backlog is many times what its buffers hold.
+    backlog = 200
+    queue.send(bytes(1 << 18), count=backlog)
     with RawClient(broker.port) as stalled, RawClient(broker.port) as good:
         stalled.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
         stalled.consume("orders").grant(-1)
-        broker.wait_for_credit(queue)
-        wait_until(lambda: queue.send(bytes(1 << 18)) or queue.waiting_count)
-        given = queue.message_count - queue.waiting_count
+        consumer = broker.wait_for_credit(queue)
+        wait_until(lambda: consumer.why_not_receiving().reason == "not-writable")
         good.consume("orders").grant(1)
         assert len(good.settle()) == 1
         queue.send(b"last")
-        assert [stalled.read().message.body for _ in range(given + 1)][-1] == b"last"
+        assert all(len(stalled.read().message.body) == 1 << 18 for _ in range(backlog - 1))
+        assert stalled.read().message.body == b"last"
 
 
 def test_a_client_that_is_not_reading_leaves_most_of_a_backlog_to_others(broker):
