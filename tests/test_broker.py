@@ -233,14 +233,17 @@ def test_a_silent_client_is_dropped_after_the_time_that_its_ping_named(broker):
 
 def test_a_client_that_stops_reading_is_passed_over_and_later_catches_up(broker):
     queue = broker.create_queue("orders")
+    broker.create_queue("empty")
     # A socket that was full may take more a moment later, so the backlog is many times what its buffers hold.
     backlog = 200
     queue.send(bytes(1 << 18), count=backlog)
     with RawClient(broker.port) as stalled, RawClient(broker.port) as good:
         stalled.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+        stalled.consume("empty", 1).grant(1, consumer_id=1)
         stalled.consume("orders").grant(-1)
-        consumer = broker.wait_for_credit(queue)
-        wait_until(lambda: consumer.why_not_receiving().reason == "not-writable")
+        # Only the socket holds back a consumer that was sent nothing; the other also pauses between bursts.
+        witness = broker.wait_for_credit("empty")
+        wait_until(lambda: witness.why_not_receiving().reason == "not-writable")
         good.consume("orders").grant(1)
         assert len(good.settle()) == 1
         queue.send(b"last")
