@@ -5,10 +5,14 @@ import functools
 import os
 import uuid
 
+import hypothesis
 import pytest
 
 from artemis_flow import Broker
 from real_artemis import NEWEST, VERSIONS, JavaClient, RealBroker, why_unavailable
+
+hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, suppress_health_check=["too_slow"])
+hypothesis.settings.load_profile("repeatable")
 
 
 @pytest.fixture(scope="session")
