@@ -11,8 +11,8 @@ import pytest
 from artemis_flow import Broker
 from real_artemis import NEWEST, VERSIONS, JavaClient, RealBroker, why_unavailable
 
-hypothesis.settings.register_profile("repeatable", derandomize=True, deadline=None, suppress_health_check=["too_slow"])
-hypothesis.settings.load_profile("repeatable")
+# Seeded, and with no time limit for an example, outside CI too.
+hypothesis.settings.load_profile("ci")
 
 
 @pytest.fixture(scope="session")
