@@ -5,8 +5,10 @@ pub mod capture;
 pub mod engine;
 pub mod ledger;
 pub mod net;
+pub mod proto;
 #[cfg(feature = "python")]
 mod py;
+pub mod selector;
 pub mod sim;
 pub mod sync;
 pub mod wire;

@@ -15,6 +15,13 @@ from real_artemis import NEWEST, VERSIONS, JavaClient, RealBroker, why_unavailab
 hypothesis.settings.load_profile("ci")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "jvms" in getattr(item, "fixturenames", ()):
+            item.add_marker("java")
+
+
 @pytest.fixture(scope="session")
 def jvms():
     """`jvms(RealBroker, version, user=..., password=...)` or `jvms(JavaClient, version)`, each started once."""

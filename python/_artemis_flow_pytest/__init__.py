@@ -1,32 +1,48 @@
 """The pytest plugin of artemis-flow.
 
 pytest loads it for every suite, so it stands outside the `artemis_flow` package and imports that only when one of its
-fixtures is used.
+fixtures is used. It also keeps to what pytest 6 has.
 """
 
 from __future__ import annotations
 
-import os
+import functools
 import uuid
 from collections.abc import Callable, Generator, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
+from . import options
+from .targets import Targets
+
 if TYPE_CHECKING:
-    from artemis_flow import Broker, Tap
+    from artemis_flow import Broker, RealBroker, Tap
     from artemis_flow._test_bed import TestBed
 
-_TEST_BED = pytest.StashKey["TestBed"]()
+_TARGETS = "artemis_flow_targets"
+_TEST_BED = "_artemis_flow_test_bed"
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    text = "a real Artemis broker (tcp://host:port) on which tests that use artemis_session run too"
-    parser.getgroup("artemis-flow").addoption("--artemis-url", metavar="URL", help=text)
-    parser.addini("artemis_url", text)
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    options.add_settings(parser)
+    # Where a conftest file is what loads us, the hook below has had its turn.
+    if any(name.endswith("conftest.py") for name, _ in pluginmanager.list_name_plugin()):
+        options.add_options(parser)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, Any, None]:
+    if (others := options.without_options(args)) != args:
+        early_config.known_args_namespace.file_or_dir = parser.parse_known_args(others).file_or_dir
+    yield
+    options.add_options(parser)
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(Targets(config), _TARGETS)
     for marker in (
         "artemis_session(min_large_message_size=, auto_commit=, pre_acknowledge=): options for artemis_session",
         "artemis_audit(allow=, strict=, window=, grace=, manual_credit=): how artemis_broker and artemis_tap audit",
@@ -34,22 +50,32 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
 
 
-def _url(config: pytest.Config) -> str:
-    return str(config.getoption("artemis_url") or os.environ.get("ARTEMIS_URL") or config.getini("artemis_url"))
+def _chooses_its_targets(metafunc: pytest.Metafunc) -> bool:
+    """With a marker, with a hook that has run already, or with a fixture of its own that has parameters."""
+    for mark in metafunc.definition.iter_markers("parametrize"):
+        names = mark.args[0] if mark.args else mark.kwargs.get("argnames", ())
+        if "artemis_target" in (map(str.strip, names.split(",")) if isinstance(names, str) else names):
+            return True
+    fixtures = metafunc._arg2fixturedefs.get("artemis_target", ())
+    return any("artemis_target" in call.indices for call in metafunc._calls) or any(each.params for each in fixtures)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    chosen = any(
-        "artemis_target" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize") if mark.args
-    )
-    if "artemis_target" in metafunc.fixturenames and _url(metafunc.config) and not chosen:
-        metafunc.parametrize("artemis_target", ["engine", "broker"], indirect=True)
+    # A suite may have an artemis_target of its own, but only our fixtures ask for _artemis_targets.
+    if not {"_artemis_targets", "artemis_target"} <= set(metafunc.fixturenames) or _chooses_its_targets(metafunc):
+        return
+    targets = options.versions(metafunc.config)
+    if "artemis_real_broker" not in metafunc.fixturenames:
+        targets = ["engine", *(["broker"] if options.url(metafunc.config) else []), *targets]
+    if targets not in ([], ["engine"]):
+        metafunc.parametrize("artemis_target", targets, indirect=True)
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
     report = (yield).get_result()
-    if (bed := item.stash.get(_TEST_BED, None)) is None:
+    bed: TestBed | None = getattr(item, _TEST_BED, None)
+    if bed is None:
         return
     if report.when == "call" and (errors := bed.take_background_errors()):
         if report.passed:
@@ -57,12 +83,14 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
         else:
             report.sections.append(("background error", errors))
     if report.failed:
+        from artemis_flow.testing import _LedgerAssertionError
+
         if report.when == "call":
             report.sections.extend(bed.audits())
-        if "\ntotals: " not in str(call.excinfo and call.excinfo.value):  # our assertions show a ledger themselves
+        if not (call.excinfo and call.excinfo.errisinstance(_LedgerAssertionError)):
             report.sections.extend(bed.ledgers())
     if report.when == "teardown":
-        del item.stash[_TEST_BED]
+        delattr(item, _TEST_BED)
 
 
 def _marker_options(request: pytest.FixtureRequest, name: str) -> dict[str, Any]:
@@ -78,34 +106,45 @@ def _artemis_test_bed(request: pytest.FixtureRequest) -> Iterator[TestBed]:
     from artemis_flow._test_bed import TestBed
 
     with TestBed(**_marker_options(request, "artemis_audit")) as bed:
-        request.node.stash[_TEST_BED] = bed
+        setattr(request.node, _TEST_BED, bed)
         yield bed
 
 
 @pytest.fixture
-def artemis_target(request: pytest.FixtureRequest) -> str:
-    """Where this run of the test has its sessions: "engine", or "broker" for the one at --artemis-url."""
+def _artemis_targets(request: pytest.FixtureRequest) -> Targets:
+    return cast(Targets, request.config.pluginmanager.get_plugin(_TARGETS))
+
+
+@pytest.fixture
+def artemis_target(request: pytest.FixtureRequest, _artemis_targets: Targets) -> str:
+    """Where this run of the test has its sessions: "engine", "broker" for --artemis-url, or an --artemis-version."""
     return getattr(request, "param", "engine")
 
 
 @pytest.fixture
-def artemis_sessions(
-    request: pytest.FixtureRequest, artemis_target: str, _artemis_test_bed: TestBed
-) -> Callable[..., Any]:
+def artemis_real_broker(artemis_target: str, _artemis_targets: Targets) -> RealBroker:
+    """The `RealBroker` of each --artemis-version in turn. Tests share it, so they must not close it."""
+    if artemis_target in ("engine", "broker"):
+        pytest.skip("this test needs a release of Artemis: give --artemis-version")
+    _artemis_targets.check_usable(artemis_target)
+    return _artemis_targets.launch(artemis_target)
+
+
+@pytest.fixture
+def artemis_sessions(artemis_target: str, _artemis_targets: Targets, _artemis_test_bed: TestBed) -> Callable[..., Any]:
     """Opens sessions on the test's target, with the options of `ServerSession`, and closes them afterwards."""
-    if artemis_target not in ("engine", "broker"):
-        raise pytest.UsageError(f'artemis_target must be "engine" or "broker", not {artemis_target!r}')
     if artemis_target == "engine":
         return _artemis_test_bed.engine_session
-    if not _url(request.config):
-        pytest.skip("this test needs a real broker: give --artemis-url")
-    # The URL may hold a password, and pytest prints arguments and locals, so it travels as a function.
-    return lambda **options: _artemis_test_bed.remote_session(lambda: _url(request.config), **options)
+    _artemis_targets.check_usable(artemis_target)
+    if artemis_target == "broker":
+        return functools.partial(_artemis_targets.open_at_url, _artemis_test_bed)
+    broker = _artemis_targets.launch(artemis_target)
+    return functools.partial(_artemis_test_bed.remote_session, lambda: broker.url)
 
 
 @pytest.fixture
 def artemis_session(request: pytest.FixtureRequest, artemis_sessions: Callable[..., Any]) -> Any:
-    """A started session: on the engine and, given --artemis-url, on that broker too. Its queues are then deleted."""
+    """A started session: on the engine, and at each --artemis-url and --artemis-version. Its queues are deleted."""
     session = artemis_sessions(**_marker_options(request, "artemis_session"))
     session.start()
     return session

@@ -17,41 +17,49 @@ from ._errors import (
     ConnectionLostError,
     CreditAfterDisableError,
     DecodeError,
+    LaunchError,
     MissingExtraError,
     OutOfRangeError,
     ProtocolError,
     UnsupportedError,
     WaitTimeoutError,
 )
-from ._native.audit import ConsumerSummary, Finding, Report, audit
+from ._message_type import MessageType
+from ._native.audit import ConsumerSummary, Finding, ProducerSummary, Report, audit
 from ._native.batch import Batch
 from ._native.client import RemoteConsumer, RemoteQueue, RemoteSession, connect
+from ._native.diagnosis import Diagnosis, QueueFinding, diagnose
 from ._native.engine import Delivery, Queue, ServerConsumer, ServerSession, Stall
-from ._native.message import Message
+from ._native.message import Message, whole_messages
 from ._native.packets import FlowCreditMessage, FrameDecoder
 from ._native.servers import Broker, Fault, Tap
 from ._native.trace import Event, Totals, Trace
 
-# The simulation's imports would slow the start of every command, so they wait for its first use.
+# These imports would slow the start of every command, so they wait for their first use.
 if _typing.TYPE_CHECKING:
+    from ._real_broker import RealBroker
     from ._simulation import (
         ClientConsumer,
         ConsumerResult,
+        Costs,
         Latency,
+        Measurement,
         SimulatedConsumer,
         SimulationResult,
         SweepResult,
+        measure_costs,
         simulate,
         sweep,
     )
 else:
+    _LAZY_MODULES = {"RealBroker": "_real_broker"}
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import _simulation
+        from importlib import import_module
 
-        return getattr(_simulation, name)
+        return getattr(import_module(f".{_LAZY_MODULES.get(name, '_simulation')}", __name__), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
@@ -73,21 +81,29 @@ __all__ = [
     "ConnectionLostError",
     "ConsumerResult",
     "ConsumerSummary",
+    "Costs",
     "CreditAfterDisableError",
     "DecodeError",
     "Delivery",
     "DeliveryKind",
+    "Diagnosis",
     "Event",
     "Fault",
     "Finding",
     "FlowCreditMessage",
     "FrameDecoder",
     "Latency",
+    "LaunchError",
+    "Measurement",
     "Message",
+    "MessageType",
     "MissingExtraError",
     "OutOfRangeError",
+    "ProducerSummary",
     "ProtocolError",
     "Queue",
+    "QueueFinding",
+    "RealBroker",
     "RemoteConsumer",
     "RemoteQueue",
     "RemoteSession",
@@ -105,8 +121,11 @@ __all__ = [
     "WaitTimeoutError",
     "audit",
     "connect",
+    "diagnose",
+    "measure_costs",
     "packets",
     "properties",
     "simulate",
     "sweep",
+    "whole_messages",
 ]

@@ -86,6 +86,10 @@ class ConnectionLostError(ArtemisFlowError, ConnectionError):
     """The peer closed or dropped the connection."""
 
 
+class LaunchError(ArtemisFlowError):
+    """Real Artemis could not be fetched or started: Java or Maven is missing, or failed. The message says which."""
+
+
 class MissingExtraError(ArtemisFlowError, ImportError):
     """A plot or a DataFrame needs a package of the `notebook` extra that is not installed."""
 

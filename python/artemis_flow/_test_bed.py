@@ -46,8 +46,10 @@ class TestBed:
         with self._closing:
             self._closing.callback(self._delete_queues)
             # Some findings are about consumers that are still open, so the audit comes before any closing.
-            for _, watch in self._watched:
-                watch.report().assert_clean(allow=self._allow, strict=self._strict)
+            for server, watch in self._watched:
+                queues = server.queues if isinstance(server, Broker) else {}
+                report = watch.final_report({name: queue.waiting_count for name, queue in queues.items()})
+                report.assert_clean(allow=self._allow, strict=self._strict)
         if self._thread_errors:
             raise self._thread_errors[0]
 

@@ -23,6 +23,10 @@ _Source: TypeAlias = _Consumer | ServerSession | RemoteSession
 _Expected: TypeAlias = str | bytes | tuple[str, int] | tuple[int, str, int]
 
 
+class _LedgerAssertionError(AssertionError):
+    """Its message ends with a ledger, so the pytest plugin adds none."""
+
+
 def assert_delivered(source: _Source, expected: int | Sequence[_Expected]) -> Batch[Delivery]:
     """Takes the deliveries of a consumer or a session, asserts that they are exactly these, and returns them.
 
@@ -77,4 +81,4 @@ def _failure(source: _Source, complaint: str) -> AssertionError:
         reasons = [f"consumer {consumer.consumer_id}: {consumer.why_not_receiving()}" for consumer in consumers]
     except ArtemisFlowError as error:
         reasons = [str(error)]
-    return AssertionError("\n".join([complaint, *reasons, source.trace.ledger(last=_LEDGER_LINES)]))
+    return _LedgerAssertionError("\n".join([complaint, *reasons, source.trace.ledger(last=_LEDGER_LINES)]))

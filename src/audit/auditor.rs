@@ -1,49 +1,48 @@
 //! From events to findings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use super::at::At;
-use super::consumer::ConsumerAudit;
-use super::fault::{Fault, count};
+use super::consumer::{ConsumerAudit, Names};
 use super::options::Options;
-use super::producers::Requests;
+use super::prepared::{Prepared, PreparedTransactions};
+use super::problem::Problem;
+use super::producers::Producers;
 use super::queues::{Index, Queues};
-use super::repeats::Faults;
-use super::report::{Finding, Report};
-use crate::ledger::{Event, EventKind, Flaw, SessionId, SessionInfo, Time, Trace, Watcher};
-
-#[derive(Default)]
-struct SessionAudit {
-    peers: Option<Arc<SessionInfo>>,
-    stopped: bool,
-    /// Closed ones too, since credit may cross a close.
-    consumers: FxHashMap<i64, Index>,
-    open: BTreeSet<Index>,
-    requests: Requests,
-}
+use super::repeats::Problems;
+use super::report::Report;
+use super::roster::{Entry, NameTable, Roster};
+use super::session::{SessionState, Sweep};
+use super::verdict::Parting;
+use crate::ledger::{Event, EventKind, Flaw, SessionId, Time, Trace, Watcher, count};
+use crate::proto::At;
 
 /// What a finding is about, other than a consumer.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Subject {
+pub(super) enum Subject {
     Recording,
     Tap(Arc<String>),
     Address(Arc<String>),
+    Session(SessionId),
     MissingConsumer(SessionId, i64),
 }
 
+/// Each with the session in which it was first seen.
+pub(super) type OtherProblems = BTreeMap<Subject, (Option<SessionId>, Problems)>;
+
 /// Judges events as they come. Its memory grows with the number of consumers, and not with that of events.
+#[derive(Default)]
 pub struct Auditor {
-    options: Options,
-    consumers: Vec<ConsumerAudit>,
-    sessions: FxHashMap<SessionId, SessionAudit>,
-    queues: Queues,
-    /// With the session in which each was first seen.
-    other_faults: BTreeMap<Subject, (Option<SessionId>, Faults)>,
+    pub(super) options: Options,
+    pub(super) roster: Roster,
+    pub(super) queues: Queues,
+    pub(super) producers: Producers,
+    pub(super) prepared: PreparedTransactions,
+    pub(super) other_problems: OtherProblems,
+    pub(super) latest: Option<Time>,
+    names: NameTable,
     missed_start: bool,
-    latest: Time,
+    earliest: Option<Time>,
 }
 
 /// Audits the events that a trace has kept.
@@ -59,8 +58,7 @@ impl Watcher for Auditor {
 
 impl Auditor {
     pub fn new(options: Options) -> Self {
-        let (consumers, sessions, queues, other_faults) = Default::default();
-        Self { options, consumers, sessions, queues, other_faults, missed_start: false, latest: Time::NONE }
+        Self { options, ..Self::default() }
     }
 
     /// An auditor that has seen the events that a trace has kept.
@@ -82,161 +80,202 @@ impl Auditor {
 
     #[inline]
     pub fn observe(&mut self, event: &Event) {
-        self.latest = self.latest.max(event.time);
-        self.queues.review(&mut self.consumers, event.time, &self.options);
+        self.latest = self.latest.max(Some(event.time));
+        if self.queues.is_review_due(event.time) {
+            self.earliest.get_or_insert(event.time);
+            for (index, at, problem) in self.queues.hogs(&self.roster, event.time, false, &self.options) {
+                self.roster.problems_mut(index).raise(at, problem);
+            }
+        }
         if !event.kind.is_about_consumer() {
             return self.observe_session(event);
         }
-        let known = self.sessions.get(&event.session).and_then(|session| session.consumers.get(&event.consumer_id));
-        let known = known.copied();
-        if let Some(displaced) = known.and_then(|index| self.consumers[index].displaced.take()) {
-            match self.sessions.get_mut(&event.session).filter(|_| event.kind == EventKind::OpenFailed) {
-                Some(session) => _ = session.consumers.insert(event.consumer_id, displaced),
-                None => self.close(displaced, event.time),
+        if !self.pass_on(event) {
+            self.observe_roster(event);
+        }
+    }
+
+    /// Gives an ordinary event to its open consumer. Says whether it could.
+    #[inline]
+    fn pass_on(&mut self, event: &Event) -> bool {
+        let Some(session) = self.roster.sessions.get_mut(&event.session) else { return false };
+        let Some(&index) = session.consumers.get(&event.consumer_id) else { return false };
+        let Entry::Open(consumer) = &mut self.roster.consumers[index] else { return false };
+        if consumer.displaced.is_some()
+            || matches!(event.kind, EventKind::Open(_) | EventKind::Close { .. } | EventKind::OpenFailed)
+        {
+            return false;
+        }
+        session.touch(index, &mut consumer.listed);
+        consumer.observe(event, &session.state, &self.options);
+        true
+    }
+
+    /// Takes an event that opens or closes a consumer, or names one that is not open.
+    #[cold]
+    fn observe_roster(&mut self, event: &Event) {
+        let session = self.roster.sessions.get_mut(&event.session);
+        let known = session.as_ref().and_then(|session| session.consumers.get(&event.consumer_id)).copied();
+        if let Some(Entry::Open(consumer)) = known.map(|index| &mut self.roster.consumers[index]) {
+            consumer.refused = event.kind == EventKind::OpenFailed;
+            match (consumer.displaced.take(), session.filter(|_| consumer.refused)) {
+                (Some(displaced), Some(session)) => _ = session.consumers.insert(event.consumer_id, displaced),
+                (Some(displaced), None) => self.close(displaced, event.time, None),
+                (None, _) => {}
             }
         }
         match (&event.kind, known) {
-            (EventKind::Open(_), displaced) => {
-                let index = self.add_consumer(event);
-                self.consumers[index].displaced = displaced;
-            }
-            (EventKind::Close | EventKind::OpenFailed, Some(index)) => {
-                self.consumers[index].refused |= event.kind == EventKind::OpenFailed;
-                self.close(index, event.time);
-            }
-            (_, Some(index)) if self.consumers[index].open => self.consumers[index].observe(event, &self.options),
+            (EventKind::Open(_), displaced) => self.add_consumer(event, displaced),
+            (&EventKind::Close { waiting }, Some(index)) => self.close(index, event.time, waiting),
+            (EventKind::OpenFailed, Some(index)) => self.close(index, event.time, None),
             (&EventKind::DroppedCredit { credits }, None) if !self.missed_start => {
                 let subject = Subject::MissingConsumer(event.session, event.consumer_id);
-                self.raise(subject, event.session, At::of(event), Fault::UnknownConsumer { credits });
+                self.raise(subject, event.session, At::of(event), Problem::UnknownConsumer { credits });
             }
-            (_, Some(_)) | (EventKind::DroppedCredit { .. } | EventKind::Close | EventKind::OpenFailed, None) => {}
+            (EventKind::DroppedCredit { .. } | EventKind::Close { .. } | EventKind::OpenFailed, None) => {}
+            // The refund was on its way when the consumer closed.
+            (EventKind::DroppedCredit { credits: 1.. }, Some(index)) if self.roster.problems.contains_key(&index) => {
+                self.roster.problems_mut(index).0.retain(|it| !matches!(it.problem, Problem::OwedAtEnd { .. }));
+            }
+            (_, Some(_)) => _ = self.pass_on(event),
             (_, None) => {
-                let index = self.add_consumer(event);
-                self.consumers[index].observe(event, &self.options);
+                self.add_consumer(event, None);
+                self.pass_on(event);
             }
         }
-    }
-
-    /// The report as things stand, if nothing more has happened `until` then.
-    pub fn report(&self, until: Time) -> Report {
-        let now = self.latest.max(until);
-        let mut faults: Vec<_> = self.consumers.iter().map(|consumer| consumer.faults.clone()).collect();
-        for (consumer, faults) in self.consumers.iter().zip(&mut faults).filter(|(consumer, _)| consumer.open) {
-            if let Some((at, fault)) = consumer.fault_at_end(now, &self.options) {
-                faults.raise(at, fault);
-            }
-        }
-        for (index, at, fault) in self.queues.hogs(&self.consumers, now, |_| true) {
-            faults[index].raise(at, fault);
-        }
-        let mut other_faults = self.other_faults.clone();
-        for (id, session) in self.sessions.iter().collect::<BTreeMap<_, _>>() {
-            for (address, at, wait) in session.requests.waits(now) {
-                let subject = Subject::Address(address.clone());
-                other_faults.entry(subject).or_insert((Some(*id), Faults::default())).1.raise(at, wait);
-            }
-        }
-
-        let (mut consumers, mut findings) = (Vec::new(), Vec::new());
-        for (consumer, faults) in self.consumers.iter().zip(faults).filter(|(consumer, _)| !consumer.refused) {
-            let summary = consumer.summary();
-            let about =
-                |fault| Finding::new(fault, Some(summary.session), Some(summary.consumer_id), summary.queue.clone());
-            findings.extend(faults.0.into_iter().map(about));
-            consumers.push(summary);
-        }
-        for (subject, (session, faults)) in other_faults {
-            let consumer_id = if let Subject::MissingConsumer(_, id) = subject { Some(id) } else { None };
-            findings.extend(faults.0.into_iter().map(|fault| Finding::new(fault, session, consumer_id, None)));
-        }
-        Report::new(consumers, findings)
     }
 
     fn observe_session(&mut self, event: &Event) {
-        let (at, options) = (At::of(event), self.options);
+        let (at, id, options) = (At::of(event), event.session, self.options);
         if let EventKind::Notice { flaw, text } = &event.kind {
-            let faults = &mut self.other_faults.entry(Subject::Recording).or_default().1;
-            return faults.raise(at, Fault::Notice { flaw: *flaw, text: text.clone() });
+            let problems = &mut self.other_problems.entry(Subject::Recording).or_default().1;
+            return problems.raise(at, Problem::Notice { flaw: *flaw, text: text.clone() });
         }
-        let session = self.sessions.entry(event.session).or_default();
-        let mut each_consumer = |change: &dyn Fn(&mut ConsumerAudit)| {
-            session.open.iter().for_each(|index| change(&mut self.consumers[*index]));
-        };
+        let state = &mut self.roster.sessions.entry(id).or_default().state;
+        let client = || state.info.as_ref().map(|info| self.names.share(&info.client));
+        let found = self.producers.observe(event, client, &options);
         match &event.kind {
-            EventKind::OpenSession(info) => (session.peers, session.stopped) = (Some(info.clone()), !info.late),
-            EventKind::Start | EventKind::Stop => {
-                let stopped = event.kind == EventKind::Stop;
-                each_consumer(&|consumer| consumer.set_stopped(stopped));
-                session.stopped = stopped;
+            EventKind::OpenSession(info) => {
+                (state.info, state.stopped) = (Some(info.clone()), (!info.late).then_some(at))
             }
-            EventKind::Rollback => each_consumer(&|consumer| consumer.rollback(at, &options)),
-            EventKind::Gap => {
-                each_consumer(&|consumer| consumer.gap(at.time, &options));
-                session.requests = Requests::default();
-                // A capture gives the cause in a notice of its own; a tap does not.
-                if !self.other_faults.contains_key(&Subject::Recording) {
-                    let text = format!("frames of session {} went unseen", event.session);
-                    self.observe_session(&Event { packet: at.packet, ..Event::notice(at.time, Flaw::Gap, text) });
-                }
+            EventKind::Start if state.stopped.is_some() => (state.stopped, state.started) = (None, Some(at.time)),
+            EventKind::Stop if state.stopped.is_none() => (state.stopped, state.stops) = (Some(at), state.stops + 1),
+            EventKind::Commit => {
+                state.has_committed = true;
+                self.commit(id, at);
             }
+            EventKind::Rollback => self.rollback(id, at),
+            EventKind::XaStart { .. } => state.in_xa_transaction = Some(true),
+            &EventKind::XaPrepare { xid } => {
+                state.in_xa_transaction = Some(false);
+                let taken = self.commit(id, at);
+                self.prepared.prepare(xid, Prepared { at, session: id, taken });
+            }
+            // The second phase may be for an earlier transaction, or for another session's.
+            &EventKind::XaCommit { xid } if !self.prepared.decide(xid, at.time) => {
+                state.in_xa_transaction = Some(false);
+                self.commit(id, at);
+            }
+            &EventKind::XaRollback { xid } => {
+                self.prepared.decide(xid, at.time);
+                state.in_xa_transaction = Some(false);
+                self.rollback(id, at);
+            }
+            EventKind::Gap => self.gap(id, at),
             EventKind::Fault { action } => {
-                self.raise(Subject::Tap(action.clone()), event.session, at, Fault::Injected { action: action.clone() });
+                self.raise(Subject::Tap(action.clone()), id, at, Problem::Injected { action: action.clone() });
             }
-            EventKind::CloseSession => self.close_session(event.session, at.time),
-            EventKind::ProducerRequest { address, credits } => session.requests.ask(at, address, *credits),
-            EventKind::ProducerGrant { address, .. } => {
-                let wait = session.requests.grant(at, address);
-                if let Some((since, wait)) = wait.filter(|(since, _)| options.is_long_wait(since.time, at.time)) {
-                    self.raise(Subject::Address(address.clone()), event.session, since, wait);
-                }
-            }
-            EventKind::ProducerRefusal { address, credits } => {
-                session.requests.refuse(address);
-                let refusal = Fault::ProducerRefused { address: address.clone(), credits: *credits };
-                self.raise(Subject::Address(address.clone()), event.session, at, refusal);
-            }
+            EventKind::CloseSession => self.close_session(id, at.time),
             _ => {}
         }
-    }
-
-    fn raise(&mut self, subject: Subject, session: SessionId, at: At, fault: Fault) {
-        self.other_faults.entry(subject).or_insert((Some(session), Faults::default())).1.raise(at, fault);
-    }
-
-    #[cold]
-    fn add_consumer(&mut self, event: &Event) -> Index {
-        let index = self.consumers.len();
-        let session = self.sessions.entry(event.session).or_default();
-        session.consumers.insert(event.consumer_id, index);
-        session.open.insert(index);
-        let consumer = ConsumerAudit::new(event, session.peers.clone(), session.stopped, &self.options);
-        self.queues.join(index, &consumer);
-        self.consumers.push(consumer);
-        index
-    }
-
-    #[cold]
-    fn close(&mut self, index: Index, now: Time) {
-        let consumer = &mut self.consumers[index];
-        if !consumer.open {
-            return;
+        for (address, session, at, problem) in found {
+            self.raise(Subject::Address(address), session, at, problem);
         }
-        self.queues.leave(index, consumer);
-        consumer.close(now, &self.options);
-        if let Some(session) = self.sessions.get_mut(&consumer.session) {
-            session.open.remove(&index);
+    }
+
+    fn sweep(&mut self, id: SessionId, sweep: Sweep, mut change: impl FnMut(Index, &mut ConsumerAudit, &SessionState)) {
+        let Some(session) = self.roster.sessions.get_mut(&id) else { return };
+        for index in session.take_touched(sweep) {
+            if let Entry::Open(consumer) = &mut self.roster.consumers[index] {
+                consumer.listed[sweep as usize] = false;
+                change(index, consumer, &session.state);
+            }
+        }
+    }
+
+    /// Gives how many messages the transaction took from each consumer.
+    fn commit(&mut self, id: SessionId, at: At) -> Vec<(Index, u64)> {
+        let mut taken = Vec::new();
+        self.sweep(id, Sweep::Commit, |index, consumer, _| {
+            taken.extend(Some((index, consumer.commit(at))).filter(|(_, messages)| *messages > 0));
+        });
+        taken
+    }
+
+    fn rollback(&mut self, id: SessionId, at: At) {
+        let options = self.options;
+        self.sweep(id, Sweep::Rollback, |_, consumer, session| consumer.rollback(at, session, &options));
+    }
+
+    fn gap(&mut self, id: SessionId, at: At) {
+        let options = self.options;
+        self.sweep(id, Sweep::Gap, |_, consumer, _| consumer.gap(at.time, &options));
+        self.prepared.gap(at.time);
+        // A start may have been in it.
+        self.roster.sessions.entry(id).or_default().state.stopped = None;
+        // A capture gives the cause in a notice of its own; a tap does not.
+        if !self.other_problems.contains_key(&Subject::Recording) {
+            let text = format!("frames of session {id} went unseen");
+            self.observe_session(&Event { packet: at.packet, ..Event::notice(at.time, Flaw::Gap, text) });
+        }
+    }
+
+    fn raise(&mut self, subject: Subject, session: SessionId, at: At, problem: Problem) {
+        self.other_problems.entry(subject).or_insert((Some(session), Problems::default())).1.raise(at, problem);
+    }
+
+    fn add_consumer(&mut self, event: &Event, displaced: Option<Index>) {
+        let (index, roster) = (self.roster.consumers.len(), &mut self.roster);
+        let session = roster.sessions.entry(event.session).or_default();
+        let (info, queue) = (session.state.info.as_ref(), event.kind.detail().filter(|_| event.kind.name() == "open"));
+        let names = Names {
+            client: info.map(|info| self.names.share(&info.client)),
+            broker: info.map(|info| self.names.share(&info.broker)),
+            queue: queue.map(|queue| self.names.share(queue)),
+            address: None,
+        };
+        let mut consumer = Box::new(ConsumerAudit::new(event, names, self.earliest, &self.options));
+        session.consumers.insert(event.consumer_id, index);
+        session.touch(index, &mut consumer.listed);
+        consumer.displaced = displaced.filter(|index| matches!(roster.consumers[*index], Entry::Open(_)));
+        let predecessor = self.queues.join(index, &consumer);
+        consumer.predecessor = predecessor.filter(|earlier| !roster.sessions.contains_key(&earlier.session));
+        roster.consumers.push(Entry::Open(consumer));
+    }
+
+    /// `waiting` is how many messages its queue had, where that is known.
+    fn close(&mut self, index: Index, now: Time, waiting: Option<u64>) {
+        let Some((consumer, session)) = self.roster.open(index) else { return };
+        self.queues.leave(index, consumer, now);
+        if consumer.refused {
+            return self.roster.consumers[index] = Entry::Refused;
+        }
+        let mut problems = consumer.problems.clone();
+        let parting = Parting { waiting, is_closed: true };
+        consumer.judge_parting(session, parting, now, &self.options).for_each(|(at, it)| problems.raise(at, it));
+        self.roster.consumers[index] = Entry::Closed(Arc::new(consumer.summary(false)));
+        if !problems.0.is_empty() {
+            self.roster.problems.insert(index, problems);
         }
     }
 
     fn close_session(&mut self, id: SessionId, now: Time) {
-        let Some(session) = self.sessions.remove(&id) else { return };
-        for index in session.open {
-            self.close(index, now);
-        }
-        for (address, since, wait) in session.requests.waits(now) {
-            if self.options.is_long_wait(since.time, now) {
-                self.raise(Subject::Address(address.clone()), id, since, wait);
-            }
-        }
+        let Some(session) = self.roster.sessions.get(&id) else { return };
+        let mut indices: Vec<_> = session.consumers.values().copied().collect();
+        let displaced: Vec<_> = indices.iter().filter_map(|index| self.roster.open(*index)?.0.displaced).collect();
+        indices.extend(displaced);
+        indices.sort_unstable();
+        indices.into_iter().for_each(|index| self.close(index, now, None));
+        self.roster.sessions.remove(&id);
     }
 }

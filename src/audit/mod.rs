@@ -1,26 +1,35 @@
-//! Packets to events, and events to findings, as a stream.
-//!
-//! [`Observer`] turns frames on the wire into events. [`Auditor`] judges events, whoever wrote them.
+//! Events to findings, as a stream. [`Auditor`] judges events, whoever wrote them.
 
-mod at;
 mod auditor;
+mod conclusion;
 mod consumer;
-mod estimate;
-mod fault;
+mod debts;
+pub mod diagnosis;
 mod holdings;
-mod observer;
+mod matching;
+mod mistake;
+mod notes;
 mod options;
 mod ordering;
+mod pace;
 mod polling;
+mod prepared;
+mod problem;
 mod producers;
 mod queues;
 mod refunds;
 mod repeats;
 mod report;
-mod session_view;
+mod roster;
+mod session;
+mod settling;
+mod table;
+mod verdict;
+mod wording;
 
 pub use auditor::{Auditor, audit_trace};
-pub use fault::{CODES, Severity};
-pub use observer::{ConnectionId, Direction, Observer};
+pub use mistake::Mistake;
 pub use options::Options;
-pub use report::{ConsumerSummary, Finding, Report, State, UnknownCode, check_codes};
+pub use problem::{CODES, Severity};
+pub use report::{ConsumerSummary, Finding, ProducerSummary, Report, State, UnknownCode, check_codes};
+pub use table::{Cell, Table};

@@ -2,6 +2,9 @@
 
 use crate::ledger::Time;
 
+/// How many seconds a packet that a peer has decided to send may take to be seen.
+pub(super) const IN_FLIGHT: f64 = 0.25;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Options {
     /// The clients' `consumerWindowSize`. Without it, each consumer's first grant is taken for its window.
@@ -24,9 +27,9 @@ impl Options {
         self.window.filter(|window| *window >= 0).map(|window| i64::from(window).max(1))
     }
 
-    /// Whether a producer has waited too long. Its answer takes a round trip however short the grace period is.
+    /// Whether a request has waited too long. Its answer takes a round trip however short the grace period is.
     pub(super) fn is_long_wait(&self, since: Time, now: Time) -> bool {
-        Self { grace: self.grace.max(0.25), ..*self }.is_overdue(since, now)
+        Self { grace: self.grace.max(IN_FLIGHT), ..*self }.is_overdue(since, now)
     }
 
     /// Whether the grace period has passed. Without times it never does.

@@ -1,9 +1,9 @@
-//! Watches a window-0 consumer for the credit that an empty poll must take back.
+//! Watches a window-0 consumer for the credit that a poll must bring and, if it finds nothing, take back.
 
-use super::at::At;
-use super::fault::Fault;
 use super::options::Options;
+use super::problem::Problem;
 use crate::ledger::Time;
+use crate::proto::At;
 
 #[derive(Default)]
 enum Poll {
@@ -22,17 +22,23 @@ pub(super) struct Polling {
     poll: Poll,
     /// Windows 0 and 1 both start with a credit of 1, and only window 0 has to take it back.
     is_window_zero: bool,
+    /// Its last request for a message has been answered and paid for, or taken back.
+    has_no_request: bool,
+    /// The refunds of a large message come in any order with the next request.
+    had_large: bool,
 }
 
 impl Polling {
     pub fn new(options: &Options) -> Self {
-        Self { poll: Poll::None, is_window_zero: options.window == Some(0) }
+        Self { is_window_zero: options.window == Some(0), ..Self::default() }
     }
 
-    pub fn ask(&mut self) {
+    /// Takes a force delivery, and says whether its credit should have come first and did not.
+    pub fn ask(&mut self) -> bool {
         if matches!(self.poll, Poll::None) {
             self.poll = Poll::Asked;
         }
+        self.is_window_zero && self.has_no_request
     }
 
     pub fn marker(&mut self, at: At) {
@@ -42,7 +48,8 @@ impl Polling {
     }
 
     #[inline]
-    pub fn message(&mut self) {
+    pub fn message(&mut self, is_large: bool) {
+        self.had_large = is_large;
         match &mut self.poll {
             Poll::Empty { messages, .. } => *messages += 1,
             poll => *poll = Poll::None,
@@ -50,18 +57,25 @@ impl Polling {
     }
 
     /// Takes a credit after the first. `shows_window_zero` says that no other window would send it.
-    pub fn credit(&mut self, now: Time, shows_window_zero: bool, options: &Options) -> Option<(At, Fault)> {
+    pub fn credit(
+        &mut self,
+        now: Time,
+        credits: i32,
+        shows_window_zero: bool,
+        options: &Options,
+    ) -> Option<(At, Problem)> {
         self.is_window_zero |= shows_window_zero;
+        self.has_no_request = credits == 0 || (credits > 1 && !self.had_large);
         // A message can cross the reset on the wire, so one that is taken at once is no fault.
         let is_stale = matches!(self.poll, Poll::Empty { at, messages: 1.. } if options.is_overdue(at.time, now));
-        let fault = self.stale_credit(now, options).filter(|_| is_stale);
+        let problem = self.stale_credit(now, options).filter(|_| is_stale);
         self.poll = Poll::None;
-        fault
+        problem
     }
 
-    pub fn stale_credit(&self, now: Time, options: &Options) -> Option<(At, Fault)> {
+    pub fn stale_credit(&self, now: Time, options: &Options) -> Option<(At, Problem)> {
         let Poll::Empty { at, messages } = self.poll else { return None };
         (self.is_window_zero && (messages > 0 || options.is_overdue(at.time, now)))
-            .then(|| (at, Fault::StaleCredit { messages, seconds: now.seconds_since(at.time) }))
+            .then(|| (at, Problem::StaleCredit { messages, seconds: now.seconds_since(at.time) }))
     }
 }

@@ -1,11 +1,11 @@
-//! Makes one finding of a fault that repeats.
+//! Makes one finding of a problem that repeats.
 
-use super::at::At;
-use super::fault::Fault;
+use super::problem::{Problem, Severity};
+use crate::proto::At;
 
 #[derive(Debug, Clone)]
 pub(super) struct Repeated {
-    pub fault: Fault,
+    pub problem: Problem,
     pub at: At,
     pub count: u64,
     latest: At,
@@ -13,23 +13,26 @@ pub(super) struct Repeated {
 
 impl Repeated {
     /// Keeps the figures that say most.
-    fn add(&mut self, at: At, fault: Fault) {
+    fn add(&mut self, at: At, problem: Problem) {
         // One spell of hogging is met at every review.
-        self.count += u64::from(at != self.latest || !matches!(fault, Fault::Hogging { .. }));
+        self.count += u64::from(at != self.latest || !matches!(problem, Problem::Hogging { .. }));
         self.latest = at;
-        match (&mut self.fault, &fault) {
+        match (&mut self.problem, &problem) {
             // It stays pinned where it began, though its sums go on.
-            (_, Fault::OverRefund { .. }) => self.fault = fault,
-            (_, Fault::Leak { .. }) => (self.fault, self.at) = (fault, at),
-            (Fault::LateRefund { seconds: known, .. }, Fault::LateRefund { seconds, .. })
-            | (Fault::ProducerWaited { seconds: known, .. }, Fault::ProducerWaited { seconds, .. })
+            (_, Problem::OverRefund { .. }) => self.problem = problem,
+            (Problem::LateRefund { .. }, Problem::OwedAtEnd { severity: Severity::Warning, .. }) => {}
+            (_, Problem::Leak { .. } | Problem::Shortfall { .. } | Problem::OwedAtEnd { .. }) => {
+                (self.problem, self.at) = (problem, at)
+            }
+            (Problem::LateRefund { seconds: known, .. }, Problem::LateRefund { seconds, .. })
+            | (Problem::ProducerWaited { seconds: known, .. }, Problem::ProducerWaited { seconds, .. })
                 if *seconds > *known =>
             {
-                (self.fault, self.at) = (fault, at);
+                (self.problem, self.at) = (problem, at);
             }
             (
-                Fault::Hogging { messages: most, bytes: most_bytes, seconds: longest, .. },
-                &Fault::Hogging { messages, bytes, seconds, .. },
+                Problem::Hogging { messages: most, bytes: most_bytes, seconds: longest, .. },
+                &Problem::Hogging { messages, bytes, seconds, .. },
             ) => {
                 (*most, *most_bytes) = (*most, *most_bytes).max((messages, bytes));
                 *longest = if seconds > *longest { seconds } else { *longest };
@@ -39,16 +42,20 @@ impl Repeated {
     }
 }
 
-/// The faults of one subject, one for each code.
+/// The problems of one subject, one for each code.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Faults(pub Vec<Repeated>);
+pub(super) struct Problems(pub Vec<Repeated>);
 
-impl Faults {
+impl Problems {
+    pub fn has(&self, code: &str) -> bool {
+        self.0.iter().any(|known| known.problem.kind().code == code)
+    }
+
     #[cold]
-    pub fn raise(&mut self, at: At, fault: Fault) {
-        match self.0.iter_mut().find(|known| known.fault.kind().code == fault.kind().code) {
-            Some(known) => known.add(at, fault),
-            None => self.0.push(Repeated { fault, at, count: 1, latest: at }),
+    pub fn raise(&mut self, at: At, problem: Problem) {
+        match self.0.iter_mut().find(|known| known.problem.kind().code == problem.kind().code) {
+            Some(known) => known.add(at, problem),
+            None => self.0.push(Repeated { problem, at, count: 1, latest: at }),
         }
     }
 }

@@ -1,15 +1,15 @@
 //! What an audit gives.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::fault::{CODES, Severity, count};
+use super::mistake::Mistake;
+use super::problem::{CODES, Severity};
 use super::repeats::Repeated;
-use crate::ledger::{SessionId, Time};
+use crate::ledger::{SessionId, Time, count};
 
-/// The text of a report shows this many consumers, those with findings first.
-const CONSUMERS_SHOWN: usize = 40;
 const FINDINGS_SHOWN: usize = 40;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -35,14 +35,16 @@ pub struct ConsumerSummary {
     pub session: SessionId,
     pub consumer_id: i64,
     /// `None` where the consumer's creation was not seen.
-    pub queue: Option<String>,
-    /// In that case, the address of its first message.
-    pub address: Option<String>,
-    pub client: Option<String>,
+    pub queue: Option<Arc<str>>,
+    /// Its queue's address, where that has another name. Where the queue is unknown, that of its first message.
+    pub address: Option<Arc<str>>,
+    pub client: Option<Arc<str>>,
     pub open: bool,
     pub state: State,
     pub balance: Option<i32>,
     pub window: Option<i64>,
+    /// It was seen to pull by hand, so its refunds were not judged.
+    pub manual_credit: bool,
     pub messages: u64,
     pub charged: i64,
     /// The credit beyond the window.
@@ -51,6 +53,24 @@ pub struct ConsumerSummary {
     pub drift: i64,
     pub last_credit: Option<i32>,
     pub last_credit_time: Option<f64>,
+    /// What is likeliest if its refunds are wrong, which this does not say that they are.
+    #[serde(skip)]
+    pub mistake: Option<Mistake>,
+}
+
+/// The producers of one session on one address, which share their credit.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ProducerSummary {
+    pub session: SessionId,
+    pub address: Arc<str>,
+    pub client: Option<Arc<str>>,
+    pub open: bool,
+    pub messages: u64,
+    pub requested: i64,
+    pub granted: i64,
+    pub spent: i64,
+    /// `None` where it is unknown.
+    pub balance: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -60,14 +80,16 @@ pub struct Finding {
     pub side: &'static str,
     pub session: Option<SessionId>,
     pub consumer_id: Option<i64>,
-    pub queue: Option<String>,
+    pub queue: Option<Arc<str>>,
+    /// As for [`ConsumerSummary`].
+    pub address: Option<Arc<str>>,
     #[serde(serialize_with = "as_seconds")]
     pub time: Time,
     pub packet: Option<u32>,
     pub count: u64,
     pub figures: serde_json::Value,
     pub message: String,
-    pub advice: &'static str,
+    pub advice: String,
 }
 
 fn as_seconds<S: serde::Serializer>(time: &Time, out: S) -> Result<S::Ok, S::Error> {
@@ -75,26 +97,38 @@ fn as_seconds<S: serde::Serializer>(time: &Time, out: S) -> Result<S::Ok, S::Err
 }
 
 impl Finding {
+    pub(super) fn of_consumer(found: Repeated, consumer: &ConsumerSummary) -> Self {
+        let mistake = consumer.mistake.filter(|_| found.problem.is_miscounting());
+        let plain = Self::new(found, Some(consumer.session), Some(consumer.consumer_id));
+        let likely = mistake.map_or(String::new(), |mistake| format!("The likely mistake: {mistake}. "));
+        Self {
+            queue: consumer.queue.clone(),
+            address: consumer.address.clone(),
+            advice: likely + &plain.advice,
+            ..plain
+        }
+    }
+
     pub(super) fn new(
-        Repeated { fault, at, count, .. }: Repeated,
+        Repeated { problem, at, count, .. }: Repeated,
         session: Option<SessionId>,
         consumer_id: Option<i64>,
-        queue: Option<String>,
     ) -> Self {
-        let kind = fault.kind();
+        let kind = problem.kind();
         Self {
             code: kind.code,
             severity: kind.severity,
             side: kind.side,
             session,
             consumer_id,
-            queue,
+            queue: None,
+            address: None,
             time: at.time,
             packet: (at.packet > 0).then_some(at.packet),
             count,
-            figures: serde_json::json!(fault),
-            message: fault.message(),
-            advice: kind.advice,
+            figures: serde_json::json!(problem),
+            message: problem.message(),
+            advice: kind.advice.into(),
         }
     }
 }
@@ -102,9 +136,13 @@ impl Finding {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Report {
     /// In order of creation.
-    pub consumers: Vec<ConsumerSummary>,
+    pub consumers: Vec<Arc<ConsumerSummary>>,
+    /// In order of first sight.
+    pub producers: Vec<ProducerSummary>,
     /// Errors first, and then by time.
     pub findings: Vec<Finding>,
+    /// What is worth knowing, and no finding.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -117,11 +155,6 @@ pub fn check_codes(codes: &[String]) -> Result<(), UnknownCode> {
 }
 
 impl Report {
-    pub(super) fn new(consumers: Vec<ConsumerSummary>, mut findings: Vec<Finding>) -> Self {
-        findings.sort_by_key(|finding| (finding.severity, finding.time));
-        Self { consumers, findings }
-    }
-
     /// The findings at least as severe as `least` whose codes are not allowed.
     pub fn unexpected<'a>(&'a self, least: Severity, allowed: &'a [String]) -> impl Iterator<Item = &'a Finding> {
         let is_allowed = |finding: &Finding| allowed.iter().any(|code| code == finding.code);
@@ -133,72 +166,15 @@ impl Report {
         let errors = self.unexpected(Severity::Error, &[]).count() as u64;
         format!("{}, {}", count(errors, "error"), count(self.findings.len() as u64 - errors, "warning"))
     }
-
-    fn write_table(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const TEXT_COLUMNS: [usize; 3] = [2, 3, 4];
-        let flagged: rustc_hash::FxHashSet<_> =
-            self.findings.iter().filter_map(|finding| finding.session.zip(finding.consumer_id)).collect();
-        let mut shown: Vec<_> = self.consumers.iter().enumerate().collect();
-        shown.sort_by_key(|(_, consumer)| {
-            (!flagged.contains(&(consumer.session, consumer.consumer_id)), !consumer.open)
-        });
-        shown.truncate(CONSUMERS_SHOWN);
-        shown.sort_by_key(|(position, _)| *position);
-
-        let headings = [
-            "session",
-            "consumer",
-            "queue",
-            "client",
-            "state",
-            "balance",
-            "window",
-            "charged",
-            "refunded",
-            "drift",
-            "last credit",
-        ];
-        let rows: Vec<_> = [headings.map(String::from)]
-            .into_iter()
-            .chain(shown.iter().map(|(_, consumer)| consumer.cells()))
-            .collect();
-        let widths: Vec<_> =
-            (0..headings.len()).map(|column| rows.iter().map(|row| row[column].chars().count()).max()).collect();
-        for row in &rows {
-            let mut line = String::new();
-            for (column, cell) in row.iter().enumerate() {
-                let width = widths[column].unwrap_or(0).min(60);
-                match TEXT_COLUMNS.contains(&column) {
-                    true => write!(line, "{cell:<width$}  ")?,
-                    false => write!(line, "{cell:>width$}  ")?,
-                }
-            }
-            writeln!(out, "{}", line.trim_end())?;
-        }
-        match self.consumers.len() - shown.len() {
-            0 => Ok(()),
-            hidden => writeln!(out, "({hidden} more in the JSON report)"),
-        }
-    }
 }
 
 impl ConsumerSummary {
-    fn cells(&self) -> [String; 11] {
-        let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
-        let address = self.address.as_ref().map(|address| format!("(address {})", address.escape_debug()));
-        [
-            self.session.to_string(),
-            self.consumer_id.to_string(),
-            or_dash(self.queue.as_ref().map(|queue| queue.escape_debug().to_string()).or(address)),
-            or_dash(self.client.as_ref().map(|client| client.escape_debug().to_string())),
-            if self.open { "open" } else { "closed" }.into(),
-            self.balance.map_or_else(|| self.state.name().into(), |balance| balance.to_string()),
-            or_dash(self.window.map(|window| window.to_string())),
-            self.charged.to_string(),
-            self.refunded.to_string(),
-            self.drift.to_string(),
-            or_dash(self.last_credit.map(|credits| credits.to_string())),
-        ]
+    /// Such as `session 1, consumer 0, queue "orders"`.
+    pub(super) fn name(&self) -> String {
+        let queue = self.queue.as_ref().map(|queue| format!(", queue {queue:?}"));
+        let address = self.address.as_ref().map(|address| format!(", address {address:?}"));
+        let (queue, address) = (queue.unwrap_or_default(), address.unwrap_or_default());
+        format!("session {}, consumer {}{queue}{address}", self.session, self.consumer_id)
     }
 }
 
@@ -208,6 +184,7 @@ impl fmt::Display for Finding {
             self.session.map(|session| format!("session {session}")),
             self.consumer_id.map(|id| format!("consumer {id}")),
             self.queue.as_ref().map(|queue| format!("queue {queue:?}")),
+            self.address.as_ref().map(|address| format!("address {address:?}")),
             self.time.nanos().map(|_| format!("{} UTC", self.time.clock())),
             self.packet.map(|packet| format!("packet {packet}")),
             (self.count > 1).then(|| format!("{} times", self.count)),
@@ -222,12 +199,22 @@ impl fmt::Display for Finding {
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.consumers.is_empty() { writeln!(out, "No consumer was seen.") } else { self.write_table(out) }?;
+        if self.consumers.is_empty() {
+            writeln!(out, "No consumer was seen.")
+        } else {
+            self.consumer_table().fmt(out)
+        }?;
+        if !self.producers.is_empty() {
+            write!(out, "\n{}", self.producer_table())?;
+        }
         for finding in self.findings.iter().take(FINDINGS_SHOWN) {
             writeln!(out, "\n{finding}")?;
         }
         if self.findings.len() > FINDINGS_SHOWN {
             writeln!(out, "\n({} more in the JSON report)", self.findings.len() - FINDINGS_SHOWN)?;
+        }
+        for note in &self.notes {
+            writeln!(out, "\nnote: {note}")?;
         }
         write!(out, "\n{}", self.tally())
     }

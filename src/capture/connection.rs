@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 use super::boundary::BoundarySearch;
 use super::foreign::Foreign;
 use super::reassembly::{End, Output, Side, Stamp};
-use super::traffic::{Traffic, TrafficSink};
-use crate::audit::{ConnectionId, Direction};
+use super::traffic::{ConnectionId, Traffic, TrafficSink};
 use crate::ledger::Flaw;
+use crate::proto::Direction;
 use crate::wire::{DecodeError, FrameDecoder, HANDSHAKE};
 
 /// How far into one direction we look for Core before we take the connection for something else.
@@ -34,7 +34,7 @@ pub(super) enum Protocol {
 }
 
 pub(super) struct Connection {
-    id: ConnectionId,
+    pub id: ConnectionId,
     pub ends: [SocketAddr; 2],
     pub protocol: Protocol,
     /// What else it looks like, while it is not known to be Core.
@@ -43,6 +43,8 @@ pub(super) struct Connection {
     framing: [Framing; 2],
     /// Nothing has been missed so far.
     from_start: bool,
+    /// A segment began as a tunnel's requests and responses do, so Core that follows is in their bodies.
+    has_http_body: bool,
     announced: bool,
     has_sent: [bool; 2],
     has_finished: [bool; 2],
@@ -60,6 +62,7 @@ impl Connection {
             closed: false,
             framing: Default::default(),
             from_start,
+            has_http_body: false,
             announced: false,
             has_sent: [false; 2],
             has_finished: [false; 2],
@@ -93,6 +96,11 @@ impl Connection {
                 }
                 self.has_sent[side] = true;
                 if let Err(error) = self.pass_on_frames(side, sink) {
+                    // A late capture can begin within a body, which is Core up to its end.
+                    if self.starts_http_body(bytes) {
+                        self.report_gap(sink);
+                        return self.become_http_tunnel();
+                    }
                     let text = format!("{} sent bytes that are no frame: {error}", self.ends[side]);
                     self.lose_framing(side, Some((Flaw::BadFrame, text)), sink);
                 }
@@ -143,6 +151,7 @@ impl Connection {
 
     #[cold]
     fn search(&mut self, side: Side, bytes: &[u8], sink: &mut impl TrafficSink) {
+        self.has_http_body |= self.protocol == Protocol::Undecided && self.starts_http_body(bytes);
         let Framing::Searching(search) = &mut self.framing[side] else { return };
         if self.protocol == Protocol::Other {
             return;
@@ -168,6 +177,9 @@ impl Connection {
             // These bytes may belong to any consumer, even one that was created a moment ago.
             return self.report_gap(sink);
         };
+        if self.has_http_body {
+            return self.become_http_tunnel();
+        }
         if !found.at_once {
             self.report_gap(sink);
         }
@@ -178,6 +190,16 @@ impl Connection {
         let mut decoder = FrameDecoder::default();
         decoder.push(&found.bytes);
         (self.protocol, self.resembles, self.framing[side]) = (Protocol::Core, None, Framing::Found(decoder));
+    }
+
+    /// An upgrade to Core is a GET and a 101. A proxy's 200 comes only at the start, where a tunnel has sent a POST.
+    fn starts_http_body(&self, bytes: &[u8]) -> bool {
+        bytes.starts_with(b"POST ") || (!self.from_start && bytes.starts_with(b"HTTP/1.1 200"))
+    }
+
+    fn become_http_tunnel(&mut self) {
+        (self.protocol, self.resembles, self.framing) =
+            (Protocol::Other, Some(Foreign::HttpTunnel), Default::default());
     }
 
     #[inline]

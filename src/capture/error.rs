@@ -39,8 +39,13 @@ pub enum CaptureError {
     #[error("no Core traffic in the capture: it holds {}", Foreign::explain(.0))]
     Foreign(Vec<Foreign>),
     #[error(
-        "no Core traffic in the capture's {packets} packets ({connections} TCP connections with data): check the \
-         interface and the port filter. An idle Core connection sends a ping only every 30 seconds"
+        "no Core traffic in the capture's {packets} packet{} ({connections} TCP connection{} with data): check the \
+         interface and the port filter. An idle Core connection sends a ping only every 30 seconds",
+        plural(*.packets), plural(*.connections)
     )]
     NoCore { packets: u64, connections: u64 },
+}
+
+fn plural(count: u64) -> &'static str {
+    if count == 1 { "" } else { "s" }
 }

@@ -1,9 +1,12 @@
 //! From the traffic of a capture to events.
 
+use rustc_hash::FxHashMap;
+
 use super::reassembly::Stamp;
-use super::traffic::{Traffic, TrafficSink};
-use crate::audit::{Direction, Observer};
+use super::skew::SlowerClock;
+use super::traffic::{ConnectionId, Traffic, TrafficSink};
 use crate::ledger::{Event, Time};
+use crate::proto::{At, Direction, SessionIds, Tracker};
 
 impl Stamp {
     pub(super) fn event_time(self) -> Time {
@@ -12,27 +15,52 @@ impl Stamp {
 }
 
 pub(super) struct EventSink<R> {
-    pub observer: Observer,
-    pub record: R,
+    trackers: FxHashMap<ConnectionId, Tracker>,
+    session_ids: SessionIds,
+    clock: SlowerClock,
+    record: R,
+}
+
+impl<R: FnMut(Event)> EventSink<R> {
+    pub fn new(record: R) -> Self {
+        let (trackers, session_ids, clock) = Default::default();
+        Self { trackers, session_ids, clock, record }
+    }
+
+    pub fn finish(mut self, end: Time) {
+        self.clock.finish(end, &mut self.record);
+    }
 }
 
 impl<R: FnMut(Event)> TrafficSink for EventSink<R> {
     #[inline]
     fn take(&mut self, stamp: Stamp, traffic: Traffic) {
-        let (time, packet) = (stamp.event_time(), u32::try_from(stamp.number).unwrap_or(0));
-        let Self { observer, record } = self;
+        let at = At { time: stamp.event_time(), packet: u32::try_from(stamp.number).unwrap_or(0) };
+        let source = traffic.connection();
+        let record = &mut |event| self.clock.pass(source, event, &mut self.record);
         match traffic {
             Traffic::Frame { connection, frame, .. } => {
-                if let Some(direction) = Direction::of_kind(frame.kind()) {
-                    observer.frame(connection, direction, time, packet, frame, record);
+                if let Some(direction) = Direction::of_kind(frame.kind())
+                    && let Some(tracker) = self.trackers.get_mut(&connection)
+                {
+                    tracker.frame(direction, at, frame, record);
                 }
             }
             Traffic::Connect { connection, client, broker, from_start } => {
-                observer.connect(connection, client, broker, from_start);
+                self.trackers.insert(connection, Tracker::new(client, broker, from_start, self.session_ids.clone()));
             }
-            Traffic::Gap { connection } => observer.gap(connection, time, packet, record),
-            Traffic::Disconnect { connection } => observer.disconnect(connection, time, packet, record),
-            Traffic::Notice { flaw, text } => record(Event { packet, ..Event::notice(time, flaw, text) }),
+            Traffic::Gap { connection } => {
+                if let Some(tracker) = self.trackers.get_mut(&connection) {
+                    tracker.gap(at, record);
+                }
+            }
+            Traffic::Disconnect { connection } => {
+                if let Some(mut tracker) = self.trackers.remove(&connection) {
+                    tracker.disconnect(at, record);
+                }
+            }
+            Traffic::Copy { connection, skew } => self.clock.note_copy(connection, at.time, skew),
+            Traffic::Notice { flaw, text } => record(Event { packet: at.packet, ..Event::notice(at.time, flaw, text) }),
         }
     }
 }

@@ -8,6 +8,8 @@ pub enum Foreign {
     OpenWire,
     Stomp,
     Mqtt,
+    /// Core in the bodies of HTTP requests and responses.
+    HttpTunnel,
 }
 
 impl Foreign {
@@ -38,12 +40,14 @@ impl Foreign {
             Self::OpenWire => "OpenWire",
             Self::Stomp => "STOMP",
             Self::Mqtt => "MQTT",
+            Self::HttpTunnel => "an HTTP tunnel (httpEnabled)",
         }
     }
 
     pub(super) fn explain(found: &[Self]) -> String {
         let explain_one = |protocol: &Self| match protocol {
             Self::Tls => "TLS, which hides the packets (capture on an acceptor without sslEnabled)".to_owned(),
+            Self::HttpTunnel => "an HTTP tunnel, which is not read (capture a client without httpEnabled)".to_owned(),
             other => format!("{}, whose flow control is not Core's", other.name()),
         };
         found.iter().map(explain_one).collect::<Vec<_>>().join("; and ")

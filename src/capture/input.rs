@@ -1,12 +1,13 @@
-//! Opens files and pipes, and undoes gzip.
+//! Opens files and pipes, and undoes gzip and zstd.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufReader, Cursor, Read};
 use std::path::PathBuf;
 
 use flate2::read::MultiGzDecoder;
 
 use super::CaptureError;
+use super::zstd::{ZstdReader, is_zstd};
 
 /// Where a capture or a saved trace comes from.
 pub enum Source {
@@ -45,6 +46,9 @@ impl<'a> Input<'a> {
         if input.head.starts_with(&GZIP_MAGIC) {
             return Self::peek(input.name, Box::new(MultiGzDecoder::new(input.reader)));
         }
+        if is_zstd(&input.head) {
+            return Self::peek(input.name, Box::new(ZstdReader::new(BufReader::new(input.reader))));
+        }
         Ok(input)
     }
 
@@ -60,9 +64,16 @@ impl<'a> Input<'a> {
     pub fn unrecognised(&self) -> CaptureError {
         let hint = match self.head.as_slice() {
             [] => return CaptureError::Empty { name: self.name.clone() },
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => "it is compressed with zstd, so unpack it first".into(),
+            [4, 0x22, 0x4d, 0x18, ..] | [2, 0x21, 0x4c, 0x18, ..] => {
+                "it is compressed with lz4, so unpack it first".into()
+            }
             [0xfd, b'7', b'z', b'X', b'Z', ..] => "it is compressed with xz, so unpack it first".into(),
             [b'B', b'Z', b'h', ..] => "it is compressed with bzip2, so unpack it first".into(),
+            head if head.starts_with(&GZIP_MAGIC) || is_zstd(head) => {
+                "it is compressed twice, so unpack it first".into()
+            }
+            [b'G', b'M', b'B', b'U', ..] => "it is Network Monitor's, so convert it with `editcap`".into(),
+            [b's', b'n', b'o', b'o', b'p', 0, ..] => "it is snoop's, so convert it with `editcap`".into(),
             [b'P', b'K', 3, 4, ..] => "it is a zip archive, so unpack it first".into(),
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
                 "it is UTF-16 text. A trace is UTF-8, and PowerShell's `>` spoils a capture".into()

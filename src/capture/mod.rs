@@ -6,13 +6,17 @@ mod error;
 mod events;
 mod foreign;
 mod input;
+mod link;
 mod listing;
+mod nat;
 mod read;
 mod reassembly;
 mod records;
 mod segment;
+mod skew;
 mod table;
 mod traffic;
+mod zstd;
 
 pub use error::CaptureError;
 pub use input::{Progress, Source};

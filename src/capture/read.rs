@@ -9,7 +9,7 @@ use super::reassembly::Stamp;
 use super::records::{Ending, is_capture, read_records};
 use super::table::ConnectionTable;
 use super::traffic::TrafficSink;
-use crate::audit::{Auditor, Observer, Options, Report};
+use crate::audit::{Auditor, Options, Report};
 use crate::ledger::file::{self, TraceReader};
 use crate::ledger::{Event, Flaw, Time, Trace};
 
@@ -87,7 +87,10 @@ pub(super) struct CaptureFiles<'a> {
 impl CaptureFiles<'_> {
     /// Gives the time of the last packet.
     fn read_events(self, record: impl FnMut(Event)) -> Result<Time, CaptureError> {
-        Ok(self.read(&mut EventSink { observer: Observer::default(), record })?.event_time())
+        let mut sink = EventSink::new(record);
+        let end = self.read(&mut sink)?.event_time();
+        sink.finish(end);
+        Ok(end)
     }
 
     pub fn read(self, sink: &mut impl TrafficSink) -> Result<Stamp, CaptureError> {
@@ -124,7 +127,7 @@ fn in_time_order(sources: Vec<Source>) -> Result<Vec<Source>, CaptureError> {
         if is_capture(&input.head) {
             read_records(input, |record| {
                 first_time = record.time;
-                Ok(false)
+                Ok(record.data.is_empty())
             })?;
         }
         timed.push((first_time, path.clone()));

@@ -5,6 +5,7 @@
 //! capture shuffled them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The most that one connection holds back while it waits for missing bytes.
 const MAX_HELD_BYTES: usize = 16 << 20;
@@ -53,6 +54,21 @@ pub enum Output<'a> {
     End(Stamp, End),
 }
 
+/// What a segment added to what was known. Positions count the bytes of its direction.
+pub enum Novelty {
+    Data {
+        start: i64,
+    },
+    Acknowledgement,
+    /// Bytes or an end that came before. A retransmission acknowledges all that its sender has, so one that `is_stale`
+    /// is a second record of the same packet.
+    Repeat {
+        bytes: Range<i64>,
+        is_stale: bool,
+    },
+    Nothing,
+}
+
 struct Held {
     stamp: Stamp,
     /// The position in the other direction that its sender had received.
@@ -67,6 +83,9 @@ struct Direction {
     first: Option<u32>,
     next: Option<i64>,
     acknowledged: i64,
+    /// When bytes that are still not in the capture were first acknowledged.
+    missed_at: Option<u64>,
+    was_reset: bool,
     held: BTreeMap<i64, Held>,
 }
 
@@ -91,6 +110,8 @@ impl Direction {
 pub struct Reassembly {
     directions: [Direction; 2],
     held_bytes: usize,
+    /// The segments held since one last came from before the hole, as they do from a capture that lags behind.
+    waited: usize,
 }
 
 impl Reassembly {
@@ -103,26 +124,58 @@ impl Reassembly {
         self.directions[side].first.is_none_or(|first| first.wrapping_sub(sequence) <= MAX_MISSED_AT_START)
     }
 
-    /// Whether this sequence number can belong to `side`'s stream, as a retransmission or as data that crossed its end.
+    /// The first sequence number that was heard of for each side.
+    pub fn starts(&self) -> [Option<u32>; 2] {
+        [self.directions[0].first, self.directions[1].first]
+    }
+
+    /// How far a sequence number lies outside what has been seen of `side`'s stream.
+    pub fn distance(&self, side: Side, sequence: u32) -> Option<u32> {
+        let (first, next) = self.directions[side].first.zip(self.directions[side].next)?;
+        let position = next + i64::from(sequence.wrapping_sub(next as u32) as i32);
+        Some((position - next).max(i64::from(first) - position).max(0) as u32)
+    }
+
+    /// Whether this sequence number can belong to `side`'s stream, as a repeat or as data that crossed its end.
     pub fn is_near(&self, side: Side, sequence: u32) -> bool {
-        let distance = |next: i64| (sequence.wrapping_sub(next as u32) as i32).unsigned_abs() as usize;
-        self.directions[side].next.is_none_or(|next| distance(next) <= MAX_HELD_BYTES)
+        self.distance(side, sequence).is_none_or(|distance| distance as usize <= MAX_HELD_BYTES)
     }
 
     /// Takes a segment that `side` sent, and gives `out` all that is now in order.
     #[inline]
-    pub fn push(&mut self, side: Side, piece: Piece, out: &mut impl FnMut(Side, Output)) {
+    pub fn push(&mut self, side: Side, mut piece: Piece, out: &mut impl FnMut(Side, Output)) -> Novelty {
         let start = self.directions[side].position(piece.sequence);
         let peer = &mut self.directions[1 - side];
         let after = piece.acknowledged.map_or(i64::MIN, |sequence| peer.position(sequence));
-        peer.acknowledged = peer.acknowledged.max(after);
-        let is_repeat = self.directions[side].has_reached(start + piece.payload.len() as i64);
-        if piece.end.is_none() && (piece.payload.is_empty() || is_repeat) {
-            return;
+        let (acknowledges_more, is_stale) = (after > peer.acknowledged, after < peer.acknowledged);
+        if acknowledges_more {
+            let was_missing = peer.missed_at.filter(|_| !peer.has_reached(peer.acknowledged));
+            peer.missed_at = (!peer.has_reached(after)).then(|| was_missing.unwrap_or(piece.stamp.time));
+            peer.acknowledged = after;
+        }
+        if piece.end.is_none() && piece.payload.is_empty() {
+            return if acknowledges_more { Novelty::Acknowledgement } else { Novelty::Nothing };
+        }
+
+        let own = &mut self.directions[side];
+        let end = start + piece.payload.len() as i64 + i64::from(piece.end == Some(End::Fin));
+        let is_repeat = match piece.end {
+            Some(End::Reset) => std::mem::replace(&mut own.was_reset, true),
+            _ => own.has_reached(end),
+        };
+        if is_repeat && piece.end.is_none() {
+            self.waited = 0;
+            return Novelty::Repeat { bytes: start..end, is_stale };
+        }
+        // Bytes were sent before they were acknowledged, whatever the clock that recorded them says.
+        if let Some(time) = own.missed_at.filter(|_| end <= own.acknowledged) {
+            piece.stamp.time = piece.stamp.time.min(time);
         }
         if self.is_ready(side, start, after) {
+            self.waited = 0;
             self.release(side, start, piece.stamp, piece.payload, piece.end, out);
         } else {
+            self.waited += 1;
             self.hold(side, start, Held { stamp: piece.stamp, after, payload: piece.payload.into(), end: piece.end });
         }
         if self.held_bytes > 0 {
@@ -131,6 +184,7 @@ impl Reassembly {
                 self.stop_waiting(out);
             }
         }
+        if is_repeat { Novelty::Repeat { bytes: start..end, is_stale } } else { Novelty::Data { start } }
     }
 
     /// Gives up on every missing byte, and releases all that was held.
@@ -153,7 +207,8 @@ impl Reassembly {
             !direction.has_reached(direction.acknowledged)
                 && direction.first_held().is_none_or(|(start, _)| !direction.has_reached(start))
         };
-        self.held_bytes > MAX_HELD_BYTES || (held_count > REORDER_DISTANCE && self.directions.iter().any(was_missed))
+        self.held_bytes > MAX_HELD_BYTES
+            || (held_count.min(self.waited) > REORDER_DISTANCE && self.directions.iter().any(was_missed))
     }
 
     fn hold(&mut self, side: Side, start: i64, segment: Held) {

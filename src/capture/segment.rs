@@ -2,9 +2,9 @@
 
 use std::net::SocketAddr;
 
-use etherparse::{EtherType, IpNumber, LaxIpSlice, TcpSlice};
-use pcap_parser::Linktype;
+use etherparse::{IpNumber, LaxIpSlice, TcpSlice};
 
+use super::link::{self, UnknownLink};
 use super::records::Record;
 
 pub(super) struct Segment<'a> {
@@ -33,11 +33,16 @@ impl<'a> Segment<'a> {
     pub fn parse(record: &Record<'a>) -> Result<Self, Skipped> {
         let snapped = record.data.len() < record.length;
         let unreadable = || if snapped { Skipped::Snapped } else { Skipped::NotTcp };
-        let (ip, _) = LaxIpSlice::from_slice(ip_packet(record.link, record.data)?).map_err(|_| unreadable())?;
+        let mut packet = link::ip_packet(record.link, record.data).map_err(|UnknownLink| Skipped::LinkType)?;
+        let ip = loop {
+            let (ip, _) = LaxIpSlice::from_slice(packet.ok_or(Skipped::NotTcp)?).map_err(|_| unreadable())?;
+            match ip.payload() {
+                carried if carried.fragmented => return Err(Skipped::NotTcp),
+                carried if carried.ip_number == IpNumber::TCP => break ip,
+                carried => packet = link::tunnelled(carried.ip_number, carried.payload),
+            }
+        };
         let carried = ip.payload();
-        if carried.ip_number != IpNumber::TCP || carried.fragmented {
-            return Err(Skipped::NotTcp);
-        }
         let tcp = TcpSlice::from_slice(carried.payload).map_err(|_| unreadable())?;
         Ok(Self {
             source: SocketAddr::new(ip.source_addr(), tcp.source_port()),
@@ -51,31 +56,9 @@ impl<'a> Segment<'a> {
             snapped: snapped && carried.incomplete,
         })
     }
-}
 
-/// Strips the link layer.
-fn ip_packet(link: Linktype, data: &[u8]) -> Result<&[u8], Skipped> {
-    const OPENBSD_RAW: Linktype = Linktype(14);
-    const BSD_RAW: Linktype = Linktype(12);
-    const VLAN_TAG_SIZE: usize = 4;
-    let (mut type_offset, mut header_size) = match link {
-        Linktype::ETHERNET => (12, 14),
-        Linktype::LINUX_SLL => (14, 16),
-        Linktype::LINUX_SLL2 => (0, 20),
-        // The address family differs between systems; the IP header's own version does not.
-        Linktype::NULL | Linktype::LOOP => return data.get(4..).ok_or(Skipped::NotTcp),
-        Linktype::RAW | Linktype::IPV4 | Linktype::IPV6 | BSD_RAW | OPENBSD_RAW => return Ok(data),
-        _ => return Err(Skipped::LinkType),
-    };
-    while let Some(rest) = data.get(header_size..) {
-        match EtherType(u16::from_be_bytes([data[type_offset], data[type_offset + 1]])) {
-            EtherType::IPV4 | EtherType::IPV6 => return Ok(rest),
-            EtherType::VLAN_TAGGED_FRAME | EtherType::PROVIDER_BRIDGING | EtherType::VLAN_DOUBLE_TAGGED_FRAME => {
-                type_offset = header_size + 2;
-                header_size += VLAN_TAG_SIZE;
-            }
-            _ => break,
-        }
+    /// The sequence number of the payload's first byte. A SYN takes one of its own.
+    pub fn first_byte(&self) -> u32 {
+        self.sequence.wrapping_add(self.syn.into())
     }
-    Err(Skipped::NotTcp)
 }

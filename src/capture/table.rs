@@ -1,27 +1,27 @@
 //! Sorts the packets of a capture into connections.
 
-use std::net::SocketAddr;
-
 use rustc_hash::FxHashMap;
 
 use super::CaptureError;
 use super::connection::{Connection, Protocol};
 use super::foreign::Foreign;
-use super::reassembly::{End, Piece, Reassembly, Stamp};
+use super::link;
+use super::nat::{Ends, StreamStarts, is_translated};
+use super::reassembly::{End, Novelty, Piece, Reassembly, Side, Stamp};
 use super::records::Record;
 use super::segment::{Segment, Skipped};
-use super::traffic::{Traffic, TrafficSink};
-use crate::audit::ConnectionId;
+use super::skew::SkewMeter;
+use super::traffic::{ConnectionId, Traffic, TrafficSink};
+
 use crate::ledger::Flaw;
 
 /// Past this many, the longest quiet half of the connections that are closed or not Core is forgotten.
 const MAX_SPARE_CONNECTIONS: usize = 16_384;
 /// The most that all connections together hold in segments out of order and in frames that have partly arrived.
 const MAX_BUFFERED_BYTES: usize = 256 << 20;
+/// More addresses than any path through NAT gives one connection.
+const MAX_ALIASES: usize = 8;
 const BROKER_PORTS: [u16; 2] = [61616, 61617];
-
-/// The two ends, the lesser first.
-type Ends = [SocketAddr; 2];
 
 struct Tracked {
     reassembly: Reassembly,
@@ -29,6 +29,9 @@ struct Tracked {
     /// Each side's first sequence number, where its SYN was seen.
     syn: [Option<u32>; 2],
     last_packet: u64,
+    skew: SkewMeter,
+    /// The other addresses under which it was seen.
+    aliases: Vec<Ends>,
     /// The first packet that the snap length cut.
     snapped: Option<Box<CaptureError>>,
 }
@@ -47,9 +50,7 @@ impl Tracked {
         if segment.syn {
             // A SYN that was captured after the segments that follow it still lies just before them.
             return self.syn[side]
-                .map_or(!self.reassembly.may_start_at(side, segment.sequence.wrapping_add(1)), |first| {
-                    first != segment.sequence
-                });
+                .map_or(!self.reassembly.may_start_at(side, segment.first_byte()), |first| first != segment.sequence);
         }
         self.connection.closed && !segment.payload.is_empty() && !self.reassembly.is_near(side, segment.sequence)
     }
@@ -70,18 +71,37 @@ struct Census {
 pub(super) struct ConnectionTable<'a, S> {
     sink: &'a mut S,
     tracked: FxHashMap<Ends, Box<Tracked>>,
+    /// From translated addresses to a tracked connection, and its side that has the first of them.
+    aliases: FxHashMap<Ends, (Ends, Side)>,
+    starts: StreamStarts,
     last_id: ConnectionId,
     sweep_at: usize,
     buffered_bytes: usize,
     /// The number of the last packet, and the latest time of any.
     latest: Stamp,
+    /// The latest time of a packet that was no repeat.
+    latest_news: u64,
+    /// The most that a clock is known to be ahead.
+    skew: u64,
     census: Census,
 }
 
 impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
     pub fn new(sink: &'a mut S) -> Self {
-        let (tracked, latest, census) = Default::default();
-        Self { sink, tracked, last_id: 0, sweep_at: MAX_SPARE_CONNECTIONS, buffered_bytes: 0, latest, census }
+        let (tracked, aliases, starts, latest, census) = Default::default();
+        Self {
+            sink,
+            tracked,
+            aliases,
+            starts,
+            last_id: 0,
+            sweep_at: MAX_SPARE_CONNECTIONS,
+            buffered_bytes: 0,
+            latest,
+            latest_news: 0,
+            skew: 0,
+            census,
+        }
     }
 
     pub fn notice(&mut self, flaw: Flaw, text: String) {
@@ -106,9 +126,10 @@ impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
                     Skipped::NotTcp => {}
                     Skipped::Snapped => _ = self.census.snapped.get_or_insert_with(snapped),
                     Skipped::LinkType => {
-                        _ = self.census.unsupported_link.get_or_insert_with(|| record.link.to_string())
+                        _ = self.census.unsupported_link.get_or_insert_with(|| link::name(record.link))
                     }
                 }
+                self.latest_news = self.latest_news.max(stamp.time);
                 return Ok(());
             }
         };
@@ -116,15 +137,11 @@ impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
         let side = usize::from(segment.source > segment.destination);
         let ends =
             if side == 0 { [segment.source, segment.destination] } else { [segment.destination, segment.source] };
-        let tracked = match self.tracked.get_mut(&ends) {
-            Some(tracked) if !tracked.is_replaced_by(side, &segment) => tracked,
+        let (tracked, side) = match self.tracked.get_mut(&ends) {
+            Some(tracked) if !tracked.is_replaced_by(side, &segment) => (tracked, side),
             _ => {
-                self.make_room(ends)?;
-                self.last_id += 1;
-                let connection = Connection::new(self.last_id, ends, segment.syn, stamp);
-                let (reassembly, syn) = Default::default();
-                let fresh = Tracked { reassembly, connection, syn, last_packet: 0, snapped: None };
-                self.tracked.entry(ends).or_insert(Box::new(fresh))
+                let (ends, side) = self.find_or_open(ends, side, &segment, stamp)?;
+                (self.tracked.get_mut(&ends).expect("it was found or opened"), side)
             }
         };
         tracked.last_packet = stamp.number;
@@ -137,14 +154,31 @@ impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
 
         let piece = Piece {
             stamp,
-            sequence: segment.sequence.wrapping_add(segment.syn.into()),
+            sequence: segment.first_byte(),
             acknowledged: segment.acknowledged,
             payload: segment.payload,
             end: if segment.reset { Some(End::Reset) } else { segment.fin.then_some(End::Fin) },
         };
         self.buffered_bytes -= tracked.buffered_bytes();
-        tracked.reassembly.push(side, piece, &mut |side, output| tracked.connection.take(side, output, self.sink));
+        let starts = tracked.reassembly.starts();
+        let novelty =
+            tracked.reassembly.push(side, piece, &mut |side, output| tracked.connection.take(side, output, self.sink));
         self.buffered_bytes += tracked.buffered_bytes();
+        if starts != tracked.reassembly.starts() {
+            self.starts.add(tracked.connection.ends, tracked.reassembly.starts());
+        }
+
+        tracked.skew.note(side, &novelty, stamp.time);
+        match novelty {
+            Novelty::Repeat { .. } => {
+                if let Some(skew) = tracked.skew.skew() {
+                    self.skew = self.skew.max(skew);
+                    self.sink.take(stamp, Traffic::Copy { connection: tracked.connection.id, skew });
+                }
+            }
+            Novelty::Nothing if tracked.skew.has_repeats => {}
+            _ => self.latest_news = self.latest_news.max(stamp.time),
+        }
 
         if let Some(error) = tracked.snapped.take_if(|_| tracked.connection.protocol == Protocol::Core) {
             return Err(*error);
@@ -159,8 +193,9 @@ impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
         Ok(())
     }
 
-    /// Ends the capture, and gives its last packet.
+    /// Ends the capture, and gives its last packet, with the time by the slower clock.
     pub fn finish(mut self) -> Result<Stamp, CaptureError> {
+        self.latest.time = self.latest_news.min(self.latest.time.saturating_sub(self.skew));
         let mut remaining: Vec<_> = self.tracked.drain().map(|(_, tracked)| tracked).collect();
         remaining.sort_unstable_by_key(|tracked| tracked.last_packet);
         for tracked in remaining {
@@ -172,6 +207,9 @@ impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
             {
                 self.notice(Flaw::OtherProtocol, format!("the capture also holds {}", protocol.name()));
             }
+            if let Some(name) = census.unsupported_link {
+                self.notice(Flaw::OtherProtocol, format!("the capture also holds packets of the link type {name}"));
+            }
             return Ok(self.latest);
         }
         Err(match census {
@@ -181,6 +219,39 @@ impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
             Census { unsupported_link: Some(name), .. } => CaptureError::LinkType(name),
             _ => CaptureError::NoCore { packets: self.latest.number, connections: census.other_connections },
         })
+    }
+
+    /// The connection and the side that a segment belongs to, where none that is tracked has its addresses.
+    fn find_or_open(
+        &mut self,
+        ends: Ends,
+        side: Side,
+        segment: &Segment,
+        stamp: Stamp,
+    ) -> Result<(Ends, Side), CaptureError> {
+        if let Some(&(known, first_side)) = self.aliases.get(&ends) {
+            if self.tracked.get(&known).is_some_and(|tracked| !tracked.is_replaced_by(side ^ first_side, segment)) {
+                return Ok((known, side ^ first_side));
+            }
+            self.aliases.remove(&ends);
+        }
+        self.make_room(ends)?;
+        for (known, sender) in self.starts.candidates(segment) {
+            if let Some(tracked) = self.tracked.get_mut(&known)
+                && is_translated(segment, known, sender, &tracked.reassembly)
+                && tracked.aliases.len() < MAX_ALIASES
+            {
+                tracked.aliases.push(ends);
+                self.aliases.insert(ends, (known, side ^ sender));
+                return Ok((known, sender));
+            }
+        }
+        self.last_id += 1;
+        let connection = Connection::new(self.last_id, ends, segment.syn, stamp);
+        let (reassembly, syn, skew, aliases) = Default::default();
+        let fresh = Tracked { reassembly, connection, syn, last_packet: 0, skew, aliases, snapped: None };
+        self.tracked.insert(ends, Box::new(fresh));
+        Ok((ends, side))
     }
 
     /// Ends the connection that had these ends before, and keeps the table small.
@@ -206,6 +277,10 @@ impl<'a, S: TrafficSink> ConnectionTable<'a, S> {
 
     fn retire(&mut self, mut tracked: Box<Tracked>, end: fn(&mut Connection, &mut S)) -> Result<(), CaptureError> {
         self.buffered_bytes -= tracked.buffered_bytes();
+        self.starts.remove(tracked.connection.ends, tracked.reassembly.starts());
+        for alias in &tracked.aliases {
+            self.aliases.remove(alias);
+        }
         tracked.flush(self.sink);
         end(&mut tracked.connection, self.sink);
         let (connection, census) = (&tracked.connection, &mut self.census);

@@ -3,9 +3,11 @@
 use std::net::SocketAddr;
 
 use super::reassembly::Stamp;
-use crate::audit::ConnectionId;
 use crate::ledger::Flaw;
 use crate::wire::Frame;
+
+/// Connections are numbered as they appear.
+pub type ConnectionId = u64;
 
 /// The next thing on a Core connection, in an order that the two ends could have seen.
 pub enum Traffic<'a> {
@@ -29,6 +31,11 @@ pub enum Traffic<'a> {
     Disconnect {
         connection: ConnectionId,
     },
+    /// A segment came again, from the other end's capture. `skew` is how far that clock is ahead, in nanoseconds.
+    Copy {
+        connection: ConnectionId,
+        skew: u64,
+    },
     Notice {
         flaw: Flaw,
         text: String,
@@ -38,4 +45,17 @@ pub enum Traffic<'a> {
 /// Takes the traffic of a capture.
 pub trait TrafficSink {
     fn take(&mut self, stamp: Stamp, traffic: Traffic);
+}
+
+impl Traffic<'_> {
+    pub(super) fn connection(&self) -> Option<ConnectionId> {
+        match *self {
+            Self::Connect { connection, .. }
+            | Self::Frame { connection, .. }
+            | Self::Gap { connection }
+            | Self::Disconnect { connection }
+            | Self::Copy { connection, .. } => Some(connection),
+            Self::Notice { .. } => None,
+        }
+    }
 }

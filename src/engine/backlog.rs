@@ -1,62 +1,26 @@
-//! The messages that wait in a queue, and the ways in which Artemis walks them (`PriorityLinkedListImpl`).
+//! The messages that wait in a queue, and the cursors that walk them (`PriorityLinkedListImpl` and its iterator).
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::cmp::Reverse;
 
+use super::Reference;
+use super::level::{Level, Position};
 use crate::wire::Message;
 
 const PRIORITIES: usize = *Message::PRIORITIES.end() as usize + 1;
 
-/// A message in one queue. Its id is also its place in the order of sending.
-#[derive(Debug, Clone)]
-pub struct Reference {
-    pub(super) message: Arc<Message>,
-    pub(super) delivery_count: i32,
-}
-
-impl Reference {
-    pub(super) fn id(&self) -> i64 {
-        self.message.id
-    }
-
-    fn level(&self) -> usize {
-        self.message.priority as usize
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Backlog {
-    levels: [VecDeque<Reference>; PRIORITIES],
+    levels: [Level; PRIORITIES],
     len: usize,
+    last_sequence: u64,
     /// Artemis's guess at the highest priority in use. It is one too high after a level has been emptied.
     highest: Option<usize>,
     last_added: Option<usize>,
-    /// Counts the additions that send every walk back to `highest`.
+    pub has_mixed_priorities: bool,
+    /// Counts the additions that send every cursor back to `highest`.
     rewinds: u64,
-    /// Counts the returns of messages, after which consumers, but not browsers, walk anew.
-    restores: u64,
-}
-
-/// A consumer's progress down the priorities.
-///
-/// It goes back up only on a rewind, or after the lowest. Take priorities 4, 4, 5, deliver the 5, and add another 5:
-/// that is neither a new priority nor above `highest`, so nothing rewinds and both 4s go first.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Walk {
-    level: usize,
-    rewinds: u64,
-    restores: u64,
-}
-
-/// A browser's progress within each priority.
-#[derive(Debug, Default)]
-pub(super) struct Bookmarks([Bookmark; PRIORITIES]);
-
-#[derive(Debug, Default, Clone, Copy)]
-struct Bookmark {
-    /// The message that the browser stands on; with none, it starts from the first.
-    at: Option<i64>,
-    shown: Option<i64>,
+    /// Counts the times that consumers, but not browsers, have had to start again from the first message.
+    resets: u64,
 }
 
 impl Backlog {
@@ -64,82 +28,188 @@ impl Backlog {
         self.len
     }
 
-    pub fn push(&mut self, reference: Reference) {
+    /// By priority, and then in order of sending.
+    pub fn iter(&self) -> impl Iterator<Item = &Reference> {
+        self.levels.iter().rev().flat_map(Level::iter)
+    }
+
+    pub fn push(&mut self, message: Message) {
+        self.last_sequence += 1;
+        let reference = Reference::new(message, self.last_sequence);
         self.note_addition(reference.level());
-        self.levels[reference.level()].push_back(reference);
+        self.levels[reference.level()].push(reference);
     }
 
     /// Puts messages that had been delivered back in their places.
     pub fn restore(&mut self, mut returned: Vec<Reference>) {
-        self.restores += 1;
+        self.reset_cursors();
         returned.iter().rev().for_each(|reference| self.note_addition(reference.level()));
-        returned.sort_by_key(|reference| (reference.level(), reference.id()));
-        for group in returned.chunk_by(|a, b| a.level() == b.level()) {
-            let level = &mut self.levels[group[0].level()];
-            let earlier = level.partition_point(|waiting| waiting.id() < group[group.len() - 1].id());
-            let mut front: Vec<_> = level.drain(..earlier).chain(group.iter().cloned()).collect();
-            front.sort_by_key(Reference::id);
-            front.into_iter().rev().for_each(|reference| level.push_front(reference));
-        }
+        returned.sort_by_key(|reference| Reverse(reference.sequence()));
+        returned.into_iter().for_each(|reference| self.levels[reference.level()].restore(reference));
+    }
+
+    pub fn clear(&mut self) {
+        (self.levels, self.len) = Default::default();
+    }
+
+    pub fn reset_cursors(&mut self) {
+        self.resets += 1;
     }
 
     fn note_addition(&mut self, level: usize) {
         if self.last_added != Some(level) || Some(level) > self.highest {
             self.rewinds += 1;
+            self.has_mixed_priorities |= self.last_added.is_some_and(|last| last != level);
         }
         self.last_added = Some(level);
         self.highest = self.highest.max(Some(level));
         self.len += 1;
     }
 
-    /// Moves `walk` down to the first level at which `look` finds something.
-    fn descend<T>(&self, walk: &mut Option<Walk>, mut look: impl FnMut(usize) -> Option<T>) -> Option<T> {
-        let walk = walk.get_or_insert(Walk { level: PRIORITIES - 1, rewinds: self.rewinds, restores: self.restores });
-        if walk.rewinds != self.rewinds {
-            *walk = Walk { level: self.highest.unwrap_or(0), rewinds: self.rewinds, ..*walk };
-        }
-        let found = (0..=walk.level).rev().find_map(|level| look(level).map(|found| (level, found)));
-        walk.level = found.as_ref().map_or(PRIORITIES - 1, |(level, _)| *level);
-        found.map(|(_, found)| found)
-    }
-
-    /// The message that a consumer is offered next.
-    pub fn peek(&self, walk: &mut Option<Walk>) -> Option<&Message> {
-        walk.take_if(|walk| walk.restores != self.restores);
-        self.descend(walk, |level| self.levels[level].front().map(|reference| &*reference.message))
-    }
-
-    /// Removes the first message of a priority, and moves on the browsers that stood on it.
-    pub fn pop(&mut self, priority: i8, mut each_browser: impl FnMut(&dyn Fn(&mut Bookmarks))) -> Option<Reference> {
-        let level = priority as usize;
-        let reference = self.levels[level].pop_front()?;
+    /// Removes the message that `cursor` has just given.
+    #[inline(always)]
+    pub fn remove(&mut self, cursor: &mut Cursor) -> Option<Reference> {
+        let level = cursor.level;
+        let reference = self.levels[level].remove(cursor.position)?;
+        cursor.places[level].given = NONE;
         self.len -= 1;
-        if let Some(lowest_empty) = (0..=level).rev().take_while(|&level| self.levels[level].is_empty()).last() {
-            self.highest = Some(lowest_empty);
+        if self.levels[level].is_empty() {
+            self.highest =
+                Some(self.levels[..level].iter().rposition(|lower| !lower.is_empty()).map_or(0, |lower| lower + 1));
         }
-        each_browser(&|bookmarks| {
-            let at = &mut bookmarks.0[level].at;
-            if *at == Some(reference.id()) {
-                *at = self.levels[level].front().map(Reference::id);
-            }
-        });
         Some(reference)
     }
 
-    /// The message that a browser is shown next.
-    pub fn browse(&self, walk: &mut Option<Walk>, bookmarks: &mut Bookmarks) -> Option<Reference> {
-        self.descend(walk, |level| {
-            let (messages, bookmark) = (&self.levels[level], &mut bookmarks.0[level]);
-            let index = bookmark.at.map_or(0, |at| messages.partition_point(|reference| reference.id() < at));
-            bookmark.at = Some(messages.get(index)?.id());
-            let next = messages.get(index + usize::from(bookmark.at == bookmark.shown))?;
-            *bookmark = Bookmark { at: Some(next.id()), shown: Some(next.id()) };
-            Some(next.clone())
-        })
+    /// Whether the cursors that stood on a removed message fall back on an earlier one.
+    #[inline(always)]
+    pub fn was_last_of_several(&self, removed: &Reference) -> bool {
+        self.levels[removed.level()].ends_before(removed.sequence())
+    }
+}
+
+/// No message has this sequence.
+const NONE: u64 = 0;
+
+/// A consumer's or a browser's progress through the backlog.
+///
+/// It goes back up the priorities only on a rewind, or after the lowest. Take priorities 4, 4, 5, deliver the 5, and add
+/// another 5: that is neither a new priority nor above `highest`, so nothing rewinds and both 4s go first.
+#[derive(Clone)]
+pub(super) struct Cursor {
+    level: usize,
+    places: [Place; PRIORITIES],
+    /// Of the message that it gave last.
+    position: Position,
+    rewinds: u64,
+    /// `None` until a consumer's first turn.
+    resets: Option<u64>,
+    /// Whether it has left a message for others, and so may be ahead of their cursors.
+    pub has_passed_any: bool,
+}
+
+/// Progress within one priority, in sequences.
+#[derive(Default, Clone, Copy)]
+struct Place {
+    /// It stands on the first waiting message from here on.
+    at: u64,
+    given: u64,
+    repeats: bool,
+}
+
+impl Cursor {
+    pub fn new(backlog: &Backlog) -> Self {
+        let places = [Place::default(); PRIORITIES];
+        Self {
+            level: PRIORITIES - 1,
+            places,
+            position: (0, 0),
+            rewinds: backlog.rewinds,
+            resets: None,
+            has_passed_any: false,
+        }
     }
 
-    /// Whether a browser has anything left to see.
-    pub fn has_unbrowsed(&self, bookmarks: &Bookmarks) -> bool {
-        self.browse(&mut None, &mut Bookmarks(bookmarks.0)).is_some()
+    /// Goes back to the start if messages have come back since its last turn. A browser's never does.
+    #[inline(always)]
+    pub fn obey_resets(&mut self, backlog: &Backlog) {
+        if self.resets != Some(backlog.resets) {
+            self.reset(backlog);
+        }
+    }
+
+    #[cold]
+    fn reset(&mut self, backlog: &Backlog) {
+        *self = Self { resets: Some(backlog.resets), ..Self::new(backlog) };
+    }
+
+    pub fn return_to_top_priority(&mut self) {
+        self.level = PRIORITIES - 1;
+    }
+
+    /// Whether it will come to this message, unless it is reset first.
+    pub fn is_before(&self, reference: &Reference) -> bool {
+        let Place { at, given, repeats } = self.places[reference.level()];
+        reference.sequence() >= at && (reference.sequence() != given || repeats)
+    }
+
+    #[inline(always)]
+    pub fn next<'a>(&mut self, backlog: &'a Backlog) -> Option<&'a Reference> {
+        if self.rewinds != backlog.rewinds {
+            (self.level, self.rewinds) = (backlog.highest.unwrap_or(0), backlog.rewinds);
+        }
+        loop {
+            if let Some(reference) = self.places[self.level].next(&backlog.levels[self.level], &mut self.position) {
+                return Some(reference);
+            }
+            if self.level == 0 {
+                self.return_to_top_priority();
+                return None;
+            }
+            self.level -= 1;
+        }
+    }
+
+    /// Gives the message that it stands on again next time.
+    pub fn repeat(&mut self) {
+        self.places[self.level].repeats = true;
+    }
+
+    /// Whether another turn without credit would leave it as it is, in a backlog of one priority.
+    #[inline(always)]
+    pub fn repeats_head(&self, backlog: &Backlog) -> bool {
+        !self.has_passed_any && self.places[self.level].repeats && self.resets == Some(backlog.resets)
+    }
+
+    /// If it stood on a message that has been removed, moves to the next or, with none, back to the one before.
+    ///
+    /// Having moved back, it may give that one again. No selector changes its mind, but the offer uses up a turn.
+    pub fn step_off(&mut self, removed: &Reference, backlog: &Backlog) {
+        let (level, place) = (&backlog.levels[removed.level()], &mut self.places[removed.level()]);
+        if place.at == NONE || place.at > removed.sequence() {
+            return;
+        }
+        let before = level.last_before(removed.sequence()).map_or(NONE, |before| before.sequence());
+        if place.at > before {
+            place.at =
+                level.first_from(removed.sequence(), &mut self.position).map_or(before, |after| after.sequence());
+            if place.at == before && before != NONE && place.given == removed.sequence() {
+                place.given = before;
+            }
+        }
+    }
+}
+
+impl Place {
+    #[inline(always)]
+    fn next<'a>(&mut self, level: &'a Level, position: &mut Position) -> Option<&'a Reference> {
+        let mut reference = level.first_from(self.at, position)?;
+        self.at = reference.sequence();
+        if !std::mem::take(&mut self.repeats) {
+            if self.at == self.given {
+                reference = level.advance(position)?;
+            }
+            (self.at, self.given) = (reference.sequence(), reference.sequence());
+        }
+        Some(reference)
     }
 }

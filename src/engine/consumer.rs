@@ -6,17 +6,19 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Reference;
-use super::backlog::{Bookmarks, Walk};
+use super::backlog::Cursor;
 use super::unacknowledged::Unacknowledged;
 use crate::ledger::{Balance, DEFAULT_TRACE_CAPACITY, Event, EventKind, SessionId, Time, Trace};
-use crate::wire::{DeliverChunk, DeliverLarge, DeliverMessage, Delivery, Message};
+use crate::selector::Selector;
+use crate::wire::{DeliverChunk, DeliverLarge, DeliverMessage, Delivery, DeliveryKind, Message};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct ConsumerSpec {
     pub id: i64,
     pub session: SessionId,
     pub browse_only: bool,
     pub priority: i32,
+    pub selector: Option<Selector>,
     pub pre_acknowledge: bool,
     pub started: bool,
     /// Made by a request that wanted no reply, as the Java client's are after a reconnect. The audit allows for that.
@@ -41,6 +43,7 @@ impl ConsumerSpec {
             session: 0,
             browse_only: false,
             priority: 0,
+            selector: None,
             pre_acknowledge: false,
             started: true,
             recreated: false,
@@ -73,7 +76,7 @@ pub struct Sent {
 }
 
 /// Where consumers put what they emit, each with its slot.
-pub(super) struct Journal {
+pub(super) struct Outputs {
     pub time: Time,
     pub events: Vec<(usize, Event)>,
     pub sent: Vec<(usize, Sent)>,
@@ -83,13 +86,6 @@ pub(super) struct LargeDelivery {
     pub reference: Reference,
     /// How much of the body has gone; `None` before the header has.
     pub sent: Option<usize>,
-}
-
-#[derive(Default)]
-pub(super) struct Browser {
-    pub bookmarks: Bookmarks,
-    /// Found while the browser could not take it. It is shown next, even if it has left the queue by then.
-    pub held: Option<Reference>,
 }
 
 /// `R` is the consumer's recipient: whatever the queue's owner needs in order to route its outputs.
@@ -103,8 +99,9 @@ pub struct Consumer<R> {
     pub(super) burst_left: usize,
     pub(super) closed: bool,
     pub(super) large: Option<LargeDelivery>,
-    pub(super) walk: Option<Walk>,
-    pub(super) browser: Option<Box<Browser>>,
+    pub(super) cursor: Cursor,
+    /// What a browser found while it could not take it. It is offered next, even if it has left the queue by then.
+    pub(super) held: Option<Reference>,
     pub(super) unacknowledged: Unacknowledged,
     trace: Trace,
 }
@@ -115,10 +112,9 @@ fn event_of(spec: &ConsumerSpec, balance: Balance, kind: EventKind, time: Time) 
 }
 
 impl<R> Consumer<R> {
-    pub(super) fn new(slot: usize, spec: ConsumerSpec, recipient: R) -> Self {
+    pub(super) fn new(slot: usize, spec: ConsumerSpec, cursor: Cursor, recipient: R) -> Self {
         Self {
             key: ConsumerKey { slot, token: Arc::new(()) },
-            spec,
             recipient,
             balance: Balance::default(),
             started: spec.started || spec.browse_only,
@@ -126,10 +122,11 @@ impl<R> Consumer<R> {
             burst_left: spec.burst_limit,
             closed: false,
             large: None,
-            walk: None,
-            browser: spec.browse_only.then(Box::default),
+            cursor,
+            held: None,
             unacknowledged: Unacknowledged::default(),
             trace: Trace::new(spec.trace_capacity),
+            spec,
         }
     }
 
@@ -162,40 +159,57 @@ impl<R> Consumer<R> {
         self.balance.allows_delivery() && self.started && self.has_room() && self.large.is_none()
     }
 
+    pub(super) fn selects(&self, message: &Message) -> bool {
+        self.spec.selector.as_ref().is_none_or(|selector| selector.matches(message))
+    }
+
     pub(super) fn has_room(&self) -> bool {
         self.writable && self.burst_left > 0
     }
 
     /// `kind` is made once for each trace, in place, which is cheaper than a clone.
     #[inline(always)]
-    pub(super) fn record(&mut self, kind: impl Fn() -> EventKind, journal: &mut Journal) {
+    pub(super) fn record(&mut self, kind: impl Fn() -> EventKind, outputs: &mut Outputs) {
         if self.spec.forward_events {
-            let event = || event_of(&self.spec, self.balance, kind(), journal.time);
-            journal.events.extend(std::iter::once_with(|| (self.key.slot, event())));
+            let event = || event_of(&self.spec, self.balance, kind(), outputs.time);
+            outputs.events.extend(std::iter::once_with(|| (self.key.slot, event())));
         }
-        self.record_privately(kind, journal);
+        self.record_privately(kind, outputs);
     }
 
     /// For what happens to the whole session, whose trace has it already.
     #[inline(always)]
-    pub(super) fn record_privately(&mut self, kind: impl Fn() -> EventKind, journal: &Journal) {
-        self.trace.record_with(|| event_of(&self.spec, self.balance, kind(), journal.time));
+    pub(super) fn record_privately(&mut self, kind: impl Fn() -> EventKind, outputs: &Outputs) {
+        self.trace.record_with(|| event_of(&self.spec, self.balance, kind(), outputs.time));
     }
 
     /// Sends a message, or only makes it the large message in progress.
-    pub(super) fn begin(&mut self, reference: Reference, journal: &mut Journal) {
+    #[inline(always)]
+    pub(super) fn begin(&mut self, reference: Reference, outputs: &mut Outputs) {
         if reference.message.large {
             self.large = Some(LargeDelivery { reference, sent: None });
         } else {
-            let message_id = reference.id();
-            let Reference { message, delivery_count } = reference;
-            let packet = DeliverMessage { consumer_id: self.spec.id, message, delivery_count };
-            self.send_charged(Delivery::Message(packet), message_id, journal);
+            self.send_whole(reference, outputs);
         }
     }
 
+    /// Nearly every delivery comes this way, so its frame and events are each built in their place.
+    #[inline(always)]
+    fn send_whole(&mut self, reference: Reference, outputs: &mut Outputs) {
+        let (id, delivery_count, grouped) = (reference.id(), reference.delivery_count(), reference.is_in_group());
+        let Reference { message, .. } = reference;
+        let (size, body) = (DeliverMessage::size_of(&message), message.body.len() as u32);
+        self.charge(size);
+        let (kind, size, count) = (DeliveryKind::Message, size as u32, delivery_count.max(0) as u16);
+        self.record(|| EventKind::Delivery { kind, size, id, last: true, body, count, grouped }, outputs);
+        outputs.sent.extend(std::iter::once_with(|| {
+            let packet = DeliverMessage { consumer_id: self.spec.id, message, delivery_count: delivery_count.into() };
+            (self.key.slot, Sent { delivery: Delivery::Message(packet), message_id: id })
+        }));
+    }
+
     /// Sends one frame of the large message in progress, unless stopped or out of credit. Says whether it did.
-    pub(super) fn continue_large(&mut self, journal: &mut Journal) -> bool {
+    pub(super) fn continue_large(&mut self, outputs: &mut Outputs) -> bool {
         let Some(large) = self.large.as_mut().filter(|_| self.started && self.balance.allows_delivery()) else {
             return false;
         };
@@ -207,36 +221,38 @@ impl<R> Consumer<R> {
                 consumer_id,
                 message: Arc::new(Message { body: Bytes::new(), ..Message::clone(message) }),
                 body_size: body_size as i64,
-                delivery_count: large.reference.delivery_count,
+                delivery_count: large.reference.delivery_count().into(),
             }),
             Some(start) => {
                 let body = message.body.slice(start..end);
                 Delivery::Chunk(DeliverChunk { consumer_id, body, continues: end < body_size })
             }
         };
+        let in_group = large.reference.is_in_group() && delivery.message().is_some();
         if delivery.ends_message() {
             self.large = None;
         }
-        self.send_charged(delivery, message_id, journal);
+        let size = delivery.size();
+        self.charge(size);
+        self.send(size, Sent { delivery, message_id }, in_group, outputs);
         true
     }
 
     /// A marker needs no credit and costs none.
-    pub(super) fn send_marker(&mut self, marker: Message, journal: &mut Journal) {
+    pub(super) fn send_marker(&mut self, marker: Message, outputs: &mut Outputs) {
         let message_id = marker.id;
         let packet = DeliverMessage { consumer_id: self.spec.id, message: marker.into(), delivery_count: 0 };
-        self.send(Delivery::Message(packet), message_id, journal);
+        let delivery = Delivery::Message(packet);
+        self.send(delivery.size(), Sent { delivery, message_id }, false, outputs);
     }
 
-    fn send_charged(&mut self, delivery: Delivery, message_id: i64, journal: &mut Journal) {
-        self.balance.charge(delivery.size());
-        self.burst_left = self.burst_left.saturating_sub(delivery.size());
-        self.send(delivery, message_id, journal);
+    fn charge(&mut self, size: usize) {
+        self.balance.charge(size);
+        self.burst_left = self.burst_left.saturating_sub(size);
     }
 
-    fn send(&mut self, delivery: Delivery, message_id: i64, journal: &mut Journal) {
-        let kind = EventKind::delivery(&delivery, message_id);
-        self.record(|| kind.clone(), journal);
-        journal.sent.push((self.key.slot, Sent { delivery, message_id }));
+    fn send(&mut self, size: usize, sent: Sent, in_group: bool, outputs: &mut Outputs) {
+        self.record(|| EventKind::delivery(&sent.delivery, size, sent.message_id, in_group), outputs);
+        outputs.sent.push((self.key.slot, sent));
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::backlog::Bookmarks;
-use super::{ConsumerKey, Queue, Reference};
+use super::round_robin::Turn;
+use super::{Consumer, ConsumerKey, Queue, Reference};
 use crate::ledger::{EventKind, Route};
 use crate::wire::Message;
 
@@ -16,6 +16,22 @@ enum Task {
     ResumeLarge { slot: usize },
     Browse { slot: usize },
     Marker { slot: usize, sequence: i64 },
+}
+
+/// What came of offering the message at a consumer's cursor.
+#[derive(Clone, Copy)]
+enum Offer {
+    /// It uses up the turn, whether or not that consumer is ready.
+    Expired,
+    /// By the owner of the message's group, if it has one.
+    Taken {
+        by: usize,
+    },
+    NoMatch {
+        owned: bool,
+    },
+    /// This ends the round, so other groups wait behind the message.
+    OwnerBusy,
 }
 
 #[derive(Default)]
@@ -49,11 +65,20 @@ impl<R> Queue<R> {
             None if consumer.spec.browse_only => Route::Browser,
             None => Route::Queue,
         };
-        consumer.record(|| EventKind::Prompt { route }, &mut self.journal);
+        consumer.record(|| EventKind::Prompt { route }, &mut self.outputs);
         self.request_next_frame(key.slot);
     }
 
+    /// Every way in which a consumer can become ready leads here.
+    #[inline]
+    pub(super) fn wake(&mut self, slot: usize) {
+        if self.round_robin.wake(slot) {
+            self.consumers[slot].cursor.return_to_top_priority();
+        }
+    }
+
     fn request_next_frame(&mut self, slot: usize) {
+        self.wake(slot);
         let consumer = &self.consumers[slot];
         match consumer.large {
             Some(_) => self.executor.tasks.push_back(Task::ResumeLarge { slot }),
@@ -78,7 +103,7 @@ impl<R> Queue<R> {
             Task::Browse { slot } => self.browse(slot),
             Task::Marker { slot, sequence } => {
                 let marker = Message::marker(self.next_message_id(), self.name.clone(), sequence);
-                self.consumers[slot].send_marker(marker, &mut self.journal);
+                self.consumers[slot].send_marker(marker, &mut self.outputs);
             }
         }
         true
@@ -86,70 +111,160 @@ impl<R> Queue<R> {
 
     /// Each frame of a large message is a task of its own, so other consumers' frames come between its chunks.
     fn continue_large(&mut self, slot: usize) {
-        if self.consumers[slot].continue_large(&mut self.journal) {
+        if self.consumers[slot].continue_large(&mut self.outputs) {
             self.request_next_frame(slot);
         }
     }
 
-    /// `QueueImpl.deliver`.
+    /// `QueueImpl.deliver`: one round.
+    #[inline(never)]
     fn deliver(&mut self) {
         self.executor.delivery_requested = false;
-        for _ in 0..MAX_DELIVERIES_PER_TASK {
-            if self.backlog.len() == 0 || self.deliver_one().is_none() {
+        self.blocking_message = None;
+        let (mut handled, mut any_passed) = (0, false);
+        while handled < MAX_DELIVERIES_PER_TASK {
+            if self.backlog.len() == 0 {
                 return;
             }
+            let Some((slot, offer)) = self.next_offer(&mut any_passed) else { return };
+            match offer {
+                Offer::Expired => _ = self.remove_at_cursor(slot),
+                Offer::Taken { by } => {
+                    any_passed = false;
+                    self.hand_over(slot, by);
+                }
+                Offer::NoMatch { owned } => {
+                    self.consumers[slot].cursor.has_passed_any = true;
+                    self.round_robin.wake(slot);
+                    // Artemis cannot tell this from an owner that is busy.
+                    if owned && any_passed {
+                        return;
+                    }
+                    continue;
+                }
+                Offer::OwnerBusy => return,
+            }
+            handled += 1;
         }
         self.executor.request_delivery();
     }
 
-    /// Delivers or expires one message. An expired one uses up a turn, whether or not that consumer is ready.
-    fn deliver_one(&mut self) -> Option<()> {
-        let Self { rota, backlog, consumers, browsers, .. } = self;
-        let (slot, priority, expired) = rota.offer(|slot| {
-            let consumer = &mut consumers[slot];
-            let message = backlog.peek(&mut consumer.walk)?;
-            let expired = message.is_expired(self.expiry_clock);
-            (expired || consumer.is_ready()).then_some((slot, message.priority, expired))
-        })?;
-        let mut reference = backlog.pop(priority, |move_on: &dyn Fn(&mut Bookmarks)| {
-            for &slot in browsers.iter() {
-                consumers[slot].browser.iter_mut().for_each(|browser| move_on(&mut browser.bookmarks));
-            }
-        })?;
-        if !expired {
-            self.count_attempts(&mut reference, 1);
-            let consumer = &mut self.consumers[slot];
-            if !consumer.spec.pre_acknowledge {
-                consumer.unacknowledged.push(reference.clone());
-            }
-            consumer.begin(reference, &mut self.journal);
-            self.continue_large(slot);
+    /// Gives consumers their turns, until something comes of one. `any_passed` is set if nothing came of an earlier one.
+    #[inline(always)]
+    fn next_offer(&mut self, any_passed: &mut bool) -> Option<(usize, Offer)> {
+        let Self { round_robin, backlog, consumers, groups, blocking_message, .. } = self;
+        // With one priority, cursors that have passed nothing stand on the same message, so one look serves them all.
+        let mut head_waits = false;
+        round_robin.offer(
+            #[inline(always)]
+            |slot| {
+                if head_waits && consumers[slot].cursor.repeats_head(backlog) && !consumers[slot].is_ready() {
+                    return Turn::Idle;
+                }
+                let cursor = &mut consumers[slot].cursor;
+                cursor.obey_resets(backlog);
+                if let Some(reference) = cursor.next(backlog) {
+                    if reference.message.is_expired(self.expiry_clock) {
+                        return Turn::Used((slot, Offer::Expired));
+                    }
+                    let owner = groups.owner_of(reference);
+                    let by = owner.unwrap_or(slot);
+                    if consumers[by].is_ready() {
+                        let (matches, owned) = (consumers[by].selects(&reference.message), owner.is_some());
+                        return Turn::Used((
+                            slot,
+                            if matches { Offer::Taken { by } } else { Offer::NoMatch { owned } },
+                        ));
+                    }
+                    consumers[slot].cursor.repeat();
+                    if owner.is_some() {
+                        *blocking_message = Some(reference.clone());
+                        return Turn::Used((slot, Offer::OwnerBusy));
+                    }
+                    head_waits |= !backlog.has_mixed_priorities && !consumers[slot].cursor.has_passed_any;
+                }
+                *any_passed = true;
+                // Even without credit, a cursor that is ahead of the others can bring a message to its group's owner.
+                let serves_owners = self.has_had_owner && consumers[slot].cursor.has_passed_any;
+                if serves_owners || consumers[slot].is_ready() { Turn::Passed } else { Turn::Idle }
+            },
+        )
+    }
+
+    /// Gives `taker` the message at the cursor of the consumer whose turn it is.
+    #[inline(always)]
+    fn hand_over(&mut self, slot: usize, taker: usize) {
+        let Some(mut reference) = self.remove_at_cursor(slot) else { return };
+        if reference.is_in_group() || self.groups.exclusive {
+            self.assign_owner(&reference, slot, taker);
         }
-        Some(())
+        self.count_attempts(&mut reference, 1);
+        let consumer = &mut self.consumers[taker];
+        if !consumer.spec.pre_acknowledge {
+            consumer.unacknowledged.push(reference.clone());
+            self.delivering_count += 1;
+        }
+        consumer.begin(reference, &mut self.outputs);
+        if consumer.large.is_some() {
+            self.continue_large(taker);
+        }
+    }
+
+    #[inline(never)]
+    fn assign_owner(&mut self, reference: &Reference, slot: usize, taker: usize) {
+        if self.groups.assign(&reference.message, taker) {
+            self.round_robin.repeat(slot);
+        }
+        if !std::mem::replace(&mut self.has_had_owner, true) {
+            self.round_robin.slots().collect::<Vec<_>>().into_iter().for_each(|slot| self.wake(slot));
+        }
+    }
+
+    #[inline(always)]
+    fn remove_at_cursor(&mut self, slot: usize) -> Option<Reference> {
+        let Self { backlog, consumers, .. } = self;
+        let removed = backlog.remove(&mut consumers[slot].cursor)?;
+        // A consumer's cursor finds the next message by itself. A browser's could not, as messages may come back first.
+        if backlog.was_last_of_several(&removed) {
+            self.round_robin.awake_slots().for_each(|slot| consumers[slot].cursor.step_off(&removed, backlog));
+        }
+        if !self.browsers.is_empty() {
+            self.browsers.iter().for_each(|&slot| consumers[slot].cursor.step_off(&removed, backlog));
+        }
+        Some(removed)
     }
 
     /// A browser that holds the message sees the change too: in Artemis they share one object.
-    pub(super) fn count_attempts(&mut self, reference: &mut Reference, change: i32) {
-        reference.delivery_count += change;
+    #[inline]
+    pub(super) fn count_attempts(&mut self, reference: &mut Reference, change: i8) {
+        reference.set_delivery_count(reference.delivery_count() + change);
+        if self.browsers.is_empty() {
+            return;
+        }
         for &slot in &self.browsers {
-            let held = self.consumers[slot].browser.as_mut().and_then(|browser| browser.held.as_mut());
-            if let Some(held) = held.filter(|held| held.id() == reference.id()) {
-                held.delivery_count = reference.delivery_count;
+            if let Some(held) =
+                self.consumers[slot].held.as_mut().filter(|held| held.sequence() == reference.sequence())
+            {
+                held.set_delivery_count(reference.delivery_count());
             }
         }
     }
 
-    /// `BrowserDeliverer.run`. It shows expired messages too.
+    /// `BrowserDeliverer.run`. It shows expired messages too, and knows nothing of groups.
     fn browse(&mut self, slot: usize) {
-        loop {
+        while !self.consumers[slot].closed {
             let consumer = &mut self.consumers[slot];
             let ready = consumer.is_ready();
-            let Some(browser) = &mut consumer.browser else { return };
-            if browser.held.is_none() {
-                browser.held = self.backlog.browse(&mut consumer.walk, &mut browser.bookmarks);
+            // One that is not ready holds the next message, whatever its selector would say.
+            let is_kept =
+                |consumer: &Consumer<R>, reference: &Reference| !ready || consumer.selects(&reference.message);
+            consumer.held = consumer.held.take().filter(|held| is_kept(consumer, held));
+            while consumer.held.is_none() {
+                let Some(reference) = consumer.cursor.next(&self.backlog) else { return };
+                consumer.held = is_kept(consumer, reference).then(|| reference.clone());
             }
-            let Some(reference) = browser.held.take_if(|_| ready) else { return };
-            consumer.begin(reference, &mut self.journal);
+            let Some(reference) = consumer.held.take_if(|_| ready) else { return };
+            consumer.begin(reference, &mut self.outputs);
             self.continue_large(slot);
         }
     }

@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use super::{ConsumerSpec, Error, Host, Routing, Session, check_supported};
+use super::admission::admit;
+use super::{ConsumerSpec, Error, Host, QueueHandle, Session, management};
 use crate::ledger::EventKind;
+use crate::selector::Selector;
 use crate::wire::{
     CreateConsumer, ExceptionReply, FlowCredit, Frame, MAX_BODY_SIZE, Message, NullReply, Packet, Payload, QueueInfo,
-    SendChunk, kind,
+    SendChunk, SendLarge, SendMessage, kind,
 };
 
 /// The answer to a packet.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reply {
     Packet(Packet),
-    /// To a new consumer. Its owner may know more about the queue than the session does.
+    /// To a new consumer.
     QueueInfo(Box<QueueInfo>),
 }
 
@@ -34,7 +36,8 @@ impl Reply {
 /// A large message whose last chunk has not come yet.
 pub(super) struct IncomingLarge {
     headers: Arc<Message>,
-    body: Vec<u8>,
+    /// `None` once it is past the limit.
+    body: Option<Vec<u8>>,
 }
 
 impl<H: Host> Session<H> {
@@ -43,37 +46,41 @@ impl<H: Host> Session<H> {
     ///
     /// The error is for what we do not support and have no reply to say so in.
     pub fn handle(&mut self, packet: &Packet) -> Result<Option<Reply>, Error> {
-        match self.apply(packet) {
+        match self.apply(packet).inspect_err(|error| self.note_failure(error)) {
             Ok(None) if packet.requires_response() => {
                 let correlation_id = Some(packet.correlation_id().unwrap_or(-1));
                 Ok(Some(Reply::Packet(NullReply { correlation_id }.into())))
             }
             Ok(reply) => Ok(reply),
             Err(error) if packet.requires_response() => Ok(Some(Reply::exception(&error, packet.correlation_id()))),
-            Err(error @ (Error::Unsupported(_) | Error::BadPriority(_) | Error::ConsumerExists(_))) => Err(error),
-            Err(error) => {
-                self.swallow(error);
-                Ok(None)
-            }
+            Err(error) if error.is_our_refusal() => Err(error),
+            Err(_) => Ok(None),
         }
     }
 
     /// Handles flow-credit packets in order, with one visit to a queue for each run of them.
     pub fn handle_credits(&mut self, credits: &[FlowCredit]) {
         for run in credits.chunk_by(|a, b| a.consumer_id == b.consumer_id) {
-            self.receive_credit_run(run).unwrap_or_else(|error| self.swallow(error));
+            self.receive_credit_run(run).unwrap_or_else(|error| self.note_failure(&error));
         }
     }
 
-    fn swallow(&mut self, error: Error) {
-        if error.is_unexpected() {
-            self.mark_rollback_only(error);
+    /// Some failures make the next commit fail too.
+    pub fn note_failure(&mut self, error: &Error) {
+        let fails_commit = match error {
+            Error::NoSuchAddress(_) => !self.options.auto_commit_sends,
+            Error::HeadersOverRecordLimit { .. } => true,
+            _ => error.is_unexpected(),
+        };
+        if fails_commit {
+            self.mark_rollback_only(error.clone());
         }
     }
 
     fn apply(&mut self, packet: &Packet) -> Result<Option<Reply>, Error> {
         if !matches!(packet, Packet::FlowCredit(_)) {
             self.check_open()?;
+            self.record_send(packet);
         }
         match packet {
             Packet::FlowCredit(credit) => self.receive_consumer_credits(credit.consumer_id, credit.credits)?,
@@ -90,7 +97,7 @@ impl<H: Host> Session<H> {
             Packet::CloseSession(_) => self.close(false),
             Packet::SendMessage(send) => self.route(Message { large: false, ..Message::clone(&send.message) })?,
             Packet::SendLarge(send) => {
-                self.incoming_large = Some(IncomingLarge { headers: send.message.clone(), body: Vec::new() });
+                self.incoming_large = Some(IncomingLarge { headers: send.message.clone(), body: Some(Vec::new()) });
             }
             Packet::SendChunk(chunk) => self.receive_chunk(chunk)?,
             Packet::ProducerCreditsRequest(request) => {
@@ -114,50 +121,73 @@ impl<H: Host> Session<H> {
         Ok(None)
     }
 
-    fn create_consumer_by_name(&mut self, request: &CreateConsumer) -> Result<Option<Reply>, Error> {
-        let binding = self.host.with_directory(|directory| directory.find(&request.queue).cloned())?;
-        if let Some(filter) = request.filter.as_ref().filter(|filter| !filter.to_string().trim().is_empty()) {
-            return Err(Error::Unsupported(format!("selectors (the filter {filter:?})")));
+    fn record_send(&self, packet: &Packet) {
+        let message = match (packet, &self.incoming_large) {
+            (Packet::SendMessage(SendMessage { message, .. }) | Packet::SendLarge(SendLarge { message }), _) => message,
+            (Packet::SendChunk(_), Some(incoming)) => &incoming.headers,
+            _ => return,
+        };
+        if let Some(address) = message.address.as_ref().or(self.options.default_address.as_ref())
+            && let Some(kind) = EventKind::send(packet, Arc::new(address.to_string()))
+        {
+            self.host.record(0, kind);
         }
+    }
+
+    fn create_consumer_by_name(&mut self, request: &CreateConsumer) -> Result<Option<Reply>, Error> {
+        let queue = self.host.with_registry(|registry| registry.find(&request.queue).cloned())?;
+        let selector = request.filter.as_ref().map_or(Ok(None), Selector::parse)?;
         let CreateConsumer { consumer_id, browse_only, priority, requires_response, .. } = *request;
-        let spec =
-            ConsumerSpec { browse_only, priority, recreated: !requires_response, ..ConsumerSpec::new(consumer_id) };
-        self.attach(spec, &binding.queue)?;
-        Ok(request.requires_response.then(|| {
-            Reply::QueueInfo(self.host.with_queue(&binding.queue, |queue| {
-                Box::new(QueueInfo {
-                    consumer_count: queue.consumer_count() as i32,
-                    message_count: queue.message_count() as i64,
-                    anycast: binding.routing == Routing::Anycast,
-                    ..QueueInfo::new(binding.address.clone(), request.queue.clone())
-                })
-            }))
-        }))
+        let spec = ConsumerSpec {
+            browse_only,
+            priority,
+            selector,
+            recreated: !requires_response,
+            ..ConsumerSpec::new(consumer_id)
+        };
+        self.create_consumer(spec, &queue)?;
+        let info = self.host.with_registry(|registry| registry.queue_info(&request.queue));
+        if let Some(address) = info.address.as_ref().filter(|address| **address != request.queue) {
+            self.host.record(consumer_id, EventKind::Address { address: Arc::new(address.to_string()) });
+        }
+        Ok(requires_response.then(|| Reply::QueueInfo(info.into())))
     }
 
     fn receive_chunk(&mut self, chunk: &SendChunk) -> Result<(), Error> {
-        let mut incoming = self.incoming_large.take().ok_or(Error::NoLargeMessage)?;
-        if incoming.body.len() + chunk.body.len() > MAX_BODY_SIZE {
+        let IncomingLarge { headers, body } = self.incoming_large.take().ok_or(Error::NoLargeMessage)?;
+        let Some(mut body) = body.filter(|body| body.len() + chunk.body.len() <= MAX_BODY_SIZE) else {
+            // Only the last chunk asks for a reply, so each one must fail in the same way.
+            self.incoming_large = chunk.body_size.is_none().then_some(IncomingLarge { headers, body: None });
             return Err(Error::Unsupported(format!("a large message of more than {MAX_BODY_SIZE} bytes")));
-        }
-        incoming.body.extend_from_slice(&chunk.body);
+        };
+        body.extend_from_slice(&chunk.body);
         let Some(claimed_size) = chunk.body_size else {
-            self.incoming_large = Some(incoming);
+            self.incoming_large = Some(IncomingLarge { headers, body: Some(body) });
             return Ok(());
         };
-        let message = Message { body: incoming.body.into(), large: true, ..Arc::unwrap_or_clone(incoming.headers) };
+        let mut message = Message { body: body.into(), large: true, ..Arc::unwrap_or_clone(headers) };
         // For a compressed body, the client claims the size before compression.
-        self.route(if claimed_size >= 0 { message.with_large_size(claimed_size) } else { message })
+        if claimed_size >= 0 {
+            message.set_large_size(claimed_size);
+        }
+        self.route(message)
     }
 
     /// The first address that a session sends to becomes its default.
     fn route(&mut self, mut message: Message) -> Result<(), Error> {
-        check_supported(&message)?;
+        admit(&mut message, self.options.journal_record_limit)?;
         let address =
             message.address.take().or_else(|| self.options.default_address.clone()).ok_or(Error::NoAddress)?;
         self.options.default_address.get_or_insert_with(|| address.detached());
-        let mut queues = self.host.with_directory(|directory| directory.route(&address, &message));
-        message.address = Some(address);
+        if address == *management::ADDRESS {
+            message = management::refusal(&message)?;
+        } else {
+            message.address = Some(address);
+        }
+        let mut queues = self.host.with_registry(|registry| registry.route(&mut message))?;
+        if message.large {
+            queues.iter().try_for_each(|queue| queue.read(|queue| queue.check_room_for(&message, 1)))?;
+        }
         let Some(last) = queues.pop() else { return Ok(()) };
         queues.into_iter().for_each(|queue| self.enqueue(queue, message.clone()));
         self.enqueue(last, message);

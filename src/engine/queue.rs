@@ -1,48 +1,31 @@
 //! A queue and its consumers: what may be asked of them. The work that follows is in `dispatch`.
 
-use std::collections::VecDeque;
+use std::cell::Cell;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use super::backlog::Backlog;
-use super::consumer::Journal;
+use super::admission::{ChunkEstimate, admit};
+use super::backlog::{Backlog, Cursor};
+use super::consumer::Outputs;
 use super::dispatch::Executor;
-use super::rota::Rota;
+use super::groups::Groups;
+use super::round_robin::RoundRobin;
 use super::{Consumer, ConsumerKey, ConsumerSpec, Error, Reference, Sent};
 use crate::ledger::{ConsumerInfo, Event, EventKind, Time};
-use crate::wire::{Message, SimpleString, Value};
+use crate::wire::{Message, SimpleString};
 
 /// Artemis's default `max-delivery-attempts`.
-const MAX_DELIVERY_ATTEMPTS: i32 = 10;
-
-/// Properties that change who gets a message on a real broker, or when, in ways that we do not model.
-const UNSUPPORTED_PROPERTIES: [(&str, &str); 4] = [
-    (Message::MARKER_PROPERTY, "sending a forced-delivery marker"),
-    ("_AMQ_GROUP_ID", "message groups"),
-    ("_AMQ_SCHED_DELIVERY", "scheduled delivery"),
-    ("_AMQ_DUPL_ID", "duplicate detection"),
-];
-
-/// Refuses a message that no queue of ours would treat as Artemis does.
-pub fn check_supported(message: &Message) -> Result<(), Error> {
-    if !Message::PRIORITIES.contains(&message.priority) {
-        return Err(Error::BadPriority(message.priority));
-    }
-    let is_set = |property| message.properties.get(property).is_some_and(|value| value != Value::Null);
-    match UNSUPPORTED_PROPERTIES.iter().find(|(property, _)| is_set(property)) {
-        Some((property, feature)) => Err(Error::Unsupported(format!("{feature} (the property {property})"))),
-        None => Ok(()),
-    }
-}
+const MAX_DELIVERY_ATTEMPTS: i8 = 10;
 
 /// Which of a consumer's unacknowledged messages have used up a delivery attempt when they go back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Retreat {
-    /// None: the client may never have shown them to its application.
-    Orderly,
-    OldestFailed,
-    /// All: the client has vanished.
-    AllFailed,
+pub enum FailedDeliveries {
+    /// The client may never have shown them to its application.
+    None,
+    Oldest,
+    /// The client has vanished.
+    All,
 }
 
 /// The last message id given. Queues that share one never give the same id, as in one broker.
@@ -55,13 +38,20 @@ pub struct Queue<R> {
     pub(super) consumers: Vec<Consumer<R>>,
     /// The slots of closed consumers, to be used again once nobody holds their keys.
     closed: VecDeque<usize>,
-    pub(super) rota: Rota,
-    pub(super) browsers: Vec<usize>,
+    pub(super) round_robin: RoundRobin,
+    pub(super) groups: Groups,
+    pub(super) has_had_owner: bool,
+    /// The message whose owner was busy, if that ended the last round of delivery.
+    pub(super) blocking_message: Option<Reference>,
+    pub(super) browsers: BTreeSet<usize>,
     pub(super) executor: Executor,
-    pub(super) journal: Journal,
-    /// Acknowledged, and neither settled nor put back yet.
-    uncommitted_count: usize,
+    pub(super) outputs: Outputs,
+    /// Given to consumers, and neither settled nor put back yet.
+    pub(super) delivering_count: usize,
+    pub(super) chunk_estimate: Cell<ChunkEstimate>,
     message_ids: MessageIds,
+    /// See [`super::SessionOptions::journal_record_limit`].
+    pub journal_record_limit: Option<usize>,
     has_had_expiring_message: bool,
     /// Milliseconds since the epoch.
     pub(super) expiry_clock: i64,
@@ -75,12 +65,17 @@ impl<R> Queue<R> {
             backlog: Backlog::default(),
             consumers: Vec::new(),
             closed: VecDeque::new(),
-            rota: Rota::default(),
-            browsers: Vec::new(),
+            round_robin: RoundRobin::default(),
+            groups: Groups::default(),
+            has_had_owner: false,
+            blocking_message: None,
+            browsers: BTreeSet::new(),
             executor: Executor::default(),
-            journal: Journal { time: Time::NONE, events: Vec::new(), sent: Vec::new() },
-            uncommitted_count: 0,
+            outputs: Outputs { time: Time::NONE, events: Vec::new(), sent: Vec::new() },
+            delivering_count: 0,
+            chunk_estimate: ChunkEstimate::NONE.into(),
             message_ids: MessageIds::default(),
+            journal_record_limit: None,
             has_had_expiring_message: false,
             expiry_clock: 0,
         }
@@ -106,13 +101,26 @@ impl<R> Queue<R> {
 
     /// As the broker counts: a message is in the queue until its acknowledgement is committed.
     pub fn message_count(&self) -> usize {
-        let held: usize = self.consumers.iter().map(Consumer::unacknowledged_count).sum();
-        self.waiting_count() + held + self.uncommitted_count
+        self.waiting_count() + self.delivering_count
     }
 
     /// Browsers do not count, as on the broker.
     pub fn consumer_count(&self) -> usize {
-        self.rota.len()
+        self.round_robin.len()
+    }
+
+    /// Whether any consumer's selector takes the message, with credit or without.
+    pub fn has_matching_consumer(&self, message: &Message) -> bool {
+        self.round_robin.slots().any(|slot| self.consumers[slot].selects(message))
+    }
+
+    pub fn is_exclusive(&self) -> bool {
+        self.groups.exclusive
+    }
+
+    /// An exclusive queue acts as one message group. Set it before the queue has consumers.
+    pub fn set_exclusive(&mut self, exclusive: bool) {
+        self.groups.exclusive = exclusive;
     }
 
     pub fn consumer(&self, key: &ConsumerKey) -> &Consumer<R> {
@@ -121,7 +129,7 @@ impl<R> Queue<R> {
 
     /// Sets the time that later events carry.
     pub fn set_event_time(&mut self, time: Time) {
-        self.journal.time = time;
+        self.outputs.time = time;
     }
 
     /// Sets the time, in milliseconds since the epoch, against which messages expire.
@@ -136,37 +144,53 @@ impl<R> Queue<R> {
 
     #[inline]
     pub fn has_outputs(&self) -> bool {
-        !(self.journal.events.is_empty() && self.journal.sent.is_empty())
+        !(self.outputs.events.is_empty() && self.outputs.sent.is_empty())
     }
 
     /// Lends out the events that consumers have forwarded, a run of one consumer's at a time, and then drops them.
     pub fn drain_events(&mut self, mut take: impl FnMut(&R, &mut [(usize, Event)])) {
-        for run in self.journal.events.chunk_by_mut(|a, b| a.0 == b.0) {
+        for run in self.outputs.events.chunk_by_mut(|a, b| a.0 == b.0) {
             take(&self.consumers[run[0].0].recipient, run);
         }
-        self.journal.events.clear();
+        self.outputs.events.clear();
     }
 
     /// The frames that consumers have sent, in wire order, each with its consumer's recipient.
     pub fn drain_sent(&mut self) -> impl Iterator<Item = (&R, Sent)> {
-        self.journal.sent.drain(..).map(|(slot, sent)| (&self.consumers[slot].recipient, sent))
+        self.outputs.sent.drain(..).map(|(slot, sent)| (&self.consumers[slot].recipient, sent))
     }
 
     /// Takes a message as a client would send it, and returns its id. With no address, it gets this queue's.
-    pub fn send(&mut self, message: Message) -> Result<i64, Error> {
-        check_supported(&message)?;
-        Ok(self.enqueue(message.with_own_size()))
+    pub fn send(&mut self, mut message: Message) -> Result<i64, Error> {
+        self.admit(&mut message, None)?;
+        Ok(self.enqueue(message))
     }
 
-    /// For a message that has been checked.
-    pub(super) fn enqueue(&mut self, mut message: Message) -> i64 {
-        let id = self.next_message_id();
-        message.id = id;
+    /// For a message that is sent straight to this queue, by a sender that may have a record limit of its own.
+    pub(super) fn admit(&self, message: &mut Message, journal_record_limit: Option<usize>) -> Result<(), Error> {
         message.address.get_or_insert_with(|| self.address.clone());
+        message.note_own_size();
+        admit(message, journal_record_limit.or(self.journal_record_limit))?;
+        self.check_room_for(message, 1)
+    }
+
+    /// For a message that has been admitted. It keeps an id other than 0.
+    pub(super) fn enqueue(&mut self, mut message: Message) -> i64 {
+        let id = if message.id == 0 { self.next_message_id() } else { message.id };
+        message.id = id;
         self.has_had_expiring_message |= message.expiration != 0;
-        self.backlog.push(Reference { message: Arc::new(message), delivery_count: 0 });
+        self.chunk_estimate.update(|estimate| estimate.plus(ChunkEstimate::of(&message, 1)));
+        self.backlog.push(message);
         self.executor.request_delivery();
         id
+    }
+
+    /// The queue has been deleted: the consumers and browsers that it still has get nothing more of what waits.
+    pub fn withhold_backlog(&mut self) {
+        if self.consumer_count() + self.browsers.len() > 0 {
+            self.backlog.clear();
+            self.blocking_message = None;
+        }
     }
 
     pub(super) fn next_message_id(&self) -> i64 {
@@ -175,20 +199,25 @@ impl<R> Queue<R> {
 
     pub fn add_consumer(&mut self, spec: ConsumerSpec, recipient: R) -> ConsumerKey {
         let slot = self.vacant_slot().unwrap_or(self.consumers.len());
-        let mut consumer = Consumer::new(slot, spec, recipient);
-        let ConsumerSpec { browse_only, pre_acknowledge, recreated, .. } = spec;
+        let ConsumerSpec { browse_only, priority, pre_acknowledge, recreated, .. } = spec;
+        self.chunk_estimate.update(|estimate| estimate.plus(ChunkEstimate::of_consumer(spec.chunk_size)));
+        let filtered = spec.selector.is_some();
+        let mut consumer = Consumer::new(slot, spec, Cursor::new(&self.backlog), recipient);
         let info =
-            ConsumerInfo { queue: self.name.to_string(), browse_only, pre_acknowledge, filtered: false, recreated };
-        consumer.record(|| EventKind::Open(info.clone().into()), &mut self.journal);
+            ConsumerInfo { queue: self.name.to_string(), browse_only, pre_acknowledge, filtered, recreated, priority };
+        consumer.record(|| EventKind::Open(info.clone().into()), &mut self.outputs);
+        if self.is_exclusive() {
+            consumer.record(|| EventKind::Exclusive, &mut self.outputs);
+        }
         let key = consumer.key.clone();
         match self.consumers.get_mut(slot) {
             Some(vacant) => *vacant = consumer,
             None => self.consumers.push(consumer),
         }
         if browse_only {
-            self.browsers.push(slot);
+            self.browsers.insert(slot);
         } else {
-            self.rota.join(slot, spec.priority);
+            self.round_robin.join(slot, priority);
         }
         key
     }
@@ -214,14 +243,14 @@ impl<R> Queue<R> {
     pub fn receive_credits(&mut self, key: &ConsumerKey, credits: i32) -> Result<(), Error> {
         let consumer = &mut self.consumers[key.slot];
         if consumer.closed {
-            consumer.record(|| EventKind::DroppedCredit { credits }, &mut self.journal);
+            consumer.record(|| EventKind::DroppedCredit { credits }, &mut self.outputs);
             return Ok(());
         }
         let Ok(prompts) = consumer.balance.receive(credits) else {
-            consumer.record(|| EventKind::FailedCredit { credits }, &mut self.journal);
+            consumer.record(|| EventKind::FailedCredit { credits }, &mut self.outputs);
             return Err(Error::CreditAfterDisable { consumer_id: consumer.spec.id, credits });
         };
-        consumer.record(|| EventKind::credit(credits), &mut self.journal);
+        consumer.record(|| EventKind::credit(credits), &mut self.outputs);
         if prompts {
             self.prompt_delivery(key);
         }
@@ -232,7 +261,7 @@ impl<R> Queue<R> {
     pub fn force_delivery(&mut self, key: &ConsumerKey, sequence: i64) {
         let consumer = &mut self.consumers[key.slot];
         if !consumer.closed {
-            consumer.record(|| EventKind::ForceDelivery { sequence }, &mut self.journal);
+            consumer.record(|| EventKind::ForceDelivery { sequence }, &mut self.outputs);
             self.prompt_delivery(key);
             self.executor.request_marker(key.slot, sequence);
         }
@@ -242,7 +271,7 @@ impl<R> Queue<R> {
     pub fn set_started(&mut self, key: &ConsumerKey, started: bool) {
         let consumer = &mut self.consumers[key.slot];
         consumer.started = started || consumer.spec.browse_only;
-        consumer.record_privately(|| if started { EventKind::Start } else { EventKind::Stop }, &self.journal);
+        consumer.record_privately(|| if started { EventKind::Start } else { EventKind::Stop }, &self.outputs);
         if started {
             self.prompt_delivery(key);
         }
@@ -276,20 +305,18 @@ impl<R> Queue<R> {
         taken: &mut Vec<Reference>,
     ) -> Result<(), Error> {
         let consumer = &mut self.consumers[key.slot];
-        consumer.record(|| EventKind::Acknowledge { message_id, individual }, &mut self.journal);
+        consumer.record(|| EventKind::Acknowledge { message_id, individual }, &mut self.outputs);
         if consumer.spec.browse_only {
             return Ok(());
         }
         let missing = Error::NoSuchMessage { consumer_id: consumer.spec.id, message_id };
         if individual {
             taken.push(consumer.unacknowledged.remove(message_id).ok_or(missing)?);
-            self.uncommitted_count += 1;
             return Ok(());
         }
         while let Some(reference) = consumer.unacknowledged.pop_oldest() {
             let found = reference.id() == message_id;
             taken.push(reference);
-            self.uncommitted_count += 1;
             if found {
                 return Ok(());
             }
@@ -299,65 +326,74 @@ impl<R> Queue<R> {
 
     /// Commits acknowledgements.
     pub fn settle(&mut self, acknowledged: Vec<Reference>) {
-        self.uncommitted_count -= acknowledged.len();
+        self.delivering_count -= acknowledged.len();
     }
 
     /// Undoes acknowledgements. Each message has used up a delivery attempt.
     pub fn put_back(&mut self, acknowledged: Vec<Reference>) {
-        self.rollback(&[], acknowledged, Retreat::Orderly);
+        self.rollback(&[], acknowledged, FailedDeliveries::None);
     }
 
     /// Drops a message that the client found to have expired.
     pub fn expire(&mut self, key: &ConsumerKey, message_id: i64) {
         let consumer = &mut self.consumers[key.slot];
-        consumer.record(|| EventKind::Expire { message_id }, &mut self.journal);
-        consumer.unacknowledged.remove(message_id);
+        consumer.record(|| EventKind::Expire { message_id }, &mut self.outputs);
+        self.delivering_count -= usize::from(consumer.unacknowledged.remove(message_id).is_some());
     }
 
     /// Puts back what `consumers` hold and what their transaction had `acknowledged`. Refunds nothing.
-    pub fn rollback(&mut self, consumers: &[ConsumerKey], mut acknowledged: Vec<Reference>, retreat: Retreat) {
-        self.uncommitted_count -= acknowledged.len();
+    pub fn rollback(
+        &mut self,
+        consumers: &[ConsumerKey],
+        mut acknowledged: Vec<Reference>,
+        failures: FailedDeliveries,
+    ) {
         for key in consumers {
-            self.consumers[key.slot].record_privately(|| EventKind::Rollback, &self.journal);
-            self.take_back(key, retreat, &mut acknowledged);
+            self.consumers[key.slot].record_privately(|| EventKind::Rollback, &self.outputs);
+            self.take_back(key, failures, &mut acknowledged);
         }
         self.restore(acknowledged);
     }
 
-    pub fn close_consumer(&mut self, key: &ConsumerKey, retreat: Retreat) {
+    pub fn close_consumer(&mut self, key: &ConsumerKey, failures: FailedDeliveries) {
+        let waiting = Some(self.waiting_count() as u64);
         let consumer = &mut self.consumers[key.slot];
         if consumer.closed {
             return;
         }
         (consumer.closed, consumer.started) = (true, false);
-        consumer.record(|| EventKind::Close, &mut self.journal);
-        if consumer.browser.take().is_some() {
-            self.browsers.retain(|&slot| slot != key.slot);
-        } else {
-            self.rota.leave(key.slot);
+        consumer.record(|| EventKind::Close { waiting }, &mut self.outputs);
+        consumer.held = None;
+        if !self.browsers.remove(&key.slot) {
+            self.round_robin.leave(key.slot);
+            if self.groups.release(key.slot) {
+                self.backlog.reset_cursors();
+            }
             self.executor.request_delivery();
         }
         let mut returned = Vec::new();
-        self.take_back(key, retreat, &mut returned);
+        self.take_back(key, failures, &mut returned);
         self.restore(returned);
         self.closed.push_back(key.slot);
     }
 
-    fn take_back(&mut self, key: &ConsumerKey, retreat: Retreat, returned: &mut Vec<Reference>) {
+    fn take_back(&mut self, key: &ConsumerKey, failures: FailedDeliveries, returned: &mut Vec<Reference>) {
+        self.wake(key.slot);
         let consumer = &mut self.consumers[key.slot];
         consumer.large = None;
         let mut held = std::mem::take(&mut consumer.unacknowledged);
-        let mut failed = retreat != Retreat::Orderly;
+        let mut failed = failures != FailedDeliveries::None;
         while let Some(mut reference) = held.pop_oldest() {
-            self.count_attempts(&mut reference, -i32::from(!failed));
+            self.count_attempts(&mut reference, -i8::from(!failed));
             returned.push(reference);
-            failed = retreat == Retreat::AllFailed;
+            failed = failures == FailedDeliveries::All;
         }
     }
 
     /// Puts messages back in their places, but for those that have used up their delivery attempts.
     fn restore(&mut self, mut returned: Vec<Reference>) {
-        returned.retain(|reference| reference.delivery_count < MAX_DELIVERY_ATTEMPTS);
+        self.delivering_count -= returned.len();
+        returned.retain(|reference| reference.delivery_count() < MAX_DELIVERY_ATTEMPTS);
         if returned.is_empty() {
             return;
         }

@@ -3,14 +3,19 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::admission::ChunkEstimate;
 use super::handler::IncomingLarge;
-use super::{ConsumerKey, ConsumerSpec, Directory, Error, Queue, Reference, Retreat, check_supported};
+use super::{ConsumerKey, ConsumerSpec, Error, FailedDeliveries, Queue, QueueHandle, Reference, Registry};
 use crate::ledger::{DEFAULT_TRACE_CAPACITY, EventKind, SessionId};
 use crate::wire::{FlowCredit, Message, Packet, ProducerCreditsRequest, SimpleString};
 
-/// What a session needs from around it. It asks for one thing at a time, so a host may put each behind a lock.
+/// What a session needs from around it. A host may put each thing behind a lock: the session asks for one queue at a
+/// time, and never for the registry while it has a queue.
 pub trait Host {
-    type Queue: Clone + PartialEq;
+    type Queue: QueueHandle;
     type Recipient;
 
     /// Lends a queue, and afterwards sees to the work and the outputs that `act` left in it.
@@ -19,12 +24,12 @@ pub trait Host {
     /// Does now what [`Host::with_queue`] does afterwards.
     fn catch_up(&self, handle: &Self::Queue, queue: &mut Queue<Self::Recipient>);
 
-    fn with_directory<T>(&self, act: impl FnOnce(&mut Directory<Self::Queue>) -> T) -> T;
+    fn with_registry<T>(&self, act: impl FnOnce(&mut Registry<Self::Queue>) -> T) -> T;
 
     /// Where the outputs of a new consumer go.
     fn new_recipient(&self) -> Self::Recipient;
 
-    /// Puts the request to its address's [`super::Gate`].
+    /// Puts the request to its address's [`super::ProducerGate`].
     fn request_producer_credits(&self, request: &ProducerCreditsRequest) -> Option<Packet>;
 
     /// Sees to it that no request still held at a gate is granted.
@@ -43,6 +48,8 @@ pub struct SessionOptions {
     pub pre_acknowledge: bool,
     /// For messages that name none.
     pub default_address: Option<SimpleString>,
+    /// Stands for a broker's journal: a regular message that would not fit in a record of this size becomes a large one.
+    pub journal_record_limit: Option<usize>,
     /// See [`ConsumerSpec::burst_limit`].
     pub burst_limit: usize,
     /// Of each consumer's own trace.
@@ -60,6 +67,7 @@ impl Default for SessionOptions {
             auto_commit_acks: true,
             pre_acknowledge: false,
             default_address: None,
+            journal_record_limit: None,
             burst_limit: usize::MAX,
             trace_capacity: DEFAULT_TRACE_CAPACITY,
             forward_events: true,
@@ -69,37 +77,31 @@ impl Default for SessionOptions {
 
 /// Where a consumer lives.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Attachment<Q> {
+pub struct ConsumerLocation<Q> {
     pub queue: Q,
     pub key: ConsumerKey,
 }
 
 struct Transaction<Q> {
-    acknowledged: Vec<(Q, Vec<Reference>)>,
-    sent: Vec<(Q, Message)>,
+    acknowledged: ByQueue<Q, Reference>,
+    sent: ByQueue<Q, Message>,
     /// Why the next commit will fail. Even a session that auto-commits has this.
     failure: Option<Error>,
 }
 
 impl<Q> Default for Transaction<Q> {
     fn default() -> Self {
-        Self { acknowledged: Vec::new(), sent: Vec::new(), failure: None }
+        Self { acknowledged: ByQueue::default(), sent: ByQueue::default(), failure: None }
     }
 }
 
-/// The list that `groups` has for `queue`. A session uses few queues.
-fn group_of<'a, Q: Clone + PartialEq, T>(groups: &'a mut Vec<(Q, Vec<T>)>, queue: &Q) -> &'a mut Vec<T> {
-    let index = groups.iter().position(|(other, _)| other == queue).unwrap_or_else(|| {
-        groups.push((queue.clone(), Vec::new()));
-        groups.len() - 1
-    });
-    &mut groups[index].1
-}
+/// A list for each queue, with the queues in the order of their first use.
+type ByQueue<Q, T> = IndexMap<Q, Vec<T>, FxBuildHasher>;
 
 pub struct Session<H: Host> {
     pub(super) host: H,
     pub(super) options: SessionOptions,
-    consumers: BTreeMap<i64, Attachment<H::Queue>>,
+    consumers: BTreeMap<i64, ConsumerLocation<H::Queue>>,
     transaction: Transaction<H::Queue>,
     pub(super) incoming_large: Option<IncomingLarge>,
     started: bool,
@@ -131,7 +133,7 @@ impl<H: Host> Session<H> {
     }
 
     /// The open consumers, by id.
-    pub fn consumers(&self) -> &BTreeMap<i64, Attachment<H::Queue>> {
+    pub fn consumers(&self) -> &BTreeMap<i64, ConsumerLocation<H::Queue>> {
         &self.consumers
     }
 
@@ -144,18 +146,12 @@ impl<H: Host> Session<H> {
         self.transaction.failure = Some(failure);
     }
 
+    /// Creates a consumer, with the session's own settings in place of those in `spec`.
     pub fn create_consumer(
         &mut self,
-        id: i64,
+        spec: ConsumerSpec,
         queue: &H::Queue,
-        browse_only: bool,
-        priority: i32,
-    ) -> Result<Attachment<H::Queue>, Error> {
-        self.attach(ConsumerSpec { browse_only, priority, ..ConsumerSpec::new(id) }, queue)
-    }
-
-    /// Creates a consumer, with the session's own settings in place of those in `spec`.
-    pub(super) fn attach(&mut self, spec: ConsumerSpec, queue: &H::Queue) -> Result<Attachment<H::Queue>, Error> {
+    ) -> Result<ConsumerLocation<H::Queue>, Error> {
         let id = spec.id;
         self.check_open()?;
         if self.consumers.contains_key(&id) {
@@ -171,28 +167,32 @@ impl<H: Host> Session<H> {
             forward_events: self.options.forward_events,
             ..spec
         };
-        let key = self.host.with_queue(queue, |queue| {
-            let key = queue.add_consumer(spec, self.host.new_recipient());
-            if !self.writable {
-                queue.set_writable(&key, false);
-            }
-            key
-        });
-        let attachment = Attachment { queue: queue.clone(), key };
-        self.consumers.insert(id, attachment.clone());
-        Ok(attachment)
+        let key = self.host.with_registry(|registry| {
+            registry.check_room(queue, spec.browse_only)?;
+            self.host.with_queue(queue, |queue| {
+                queue.check_chunks(ChunkEstimate::of_consumer(spec.chunk_size))?;
+                let key = queue.add_consumer(spec, self.host.new_recipient());
+                if !self.writable {
+                    queue.set_writable(&key, false);
+                }
+                Ok::<_, Error>(key)
+            })
+        })?;
+        let location = ConsumerLocation { queue: queue.clone(), key };
+        self.consumers.insert(id, location.clone());
+        Ok(location)
     }
 
     fn with_consumer<T>(&self, id: i64, act: impl FnOnce(&mut Queue<H::Recipient>, &ConsumerKey) -> T) -> Option<T> {
-        let Attachment { queue, key } = self.consumers.get(&id)?;
+        let ConsumerLocation { queue, key } = self.consumers.get(&id)?;
         Some(self.host.with_queue(queue, |queue| act(queue, key)))
     }
 
     /// Each queue must hear about all of its consumers before it delivers, or the first would get everything.
-    fn consumers_by_queue(&self) -> Vec<(H::Queue, Vec<ConsumerKey>)> {
-        let mut groups = Vec::new();
-        for Attachment { queue, key } in self.consumers.values() {
-            group_of(&mut groups, queue).push(key.clone());
+    fn consumers_by_queue(&self) -> ByQueue<H::Queue, ConsumerKey> {
+        let mut groups = ByQueue::default();
+        for ConsumerLocation { queue, key } in self.consumers.values() {
+            groups.entry(queue.clone()).or_default().push(key.clone());
         }
         groups
     }
@@ -205,8 +205,10 @@ impl<H: Host> Session<H> {
 
     /// Closing a consumer that does not exist is no error on the broker.
     pub fn close_consumer(&mut self, id: i64) {
-        self.with_consumer(id, |queue, key| queue.close_consumer(key, Retreat::Orderly));
-        self.consumers.remove(&id);
+        self.with_consumer(id, |queue, key| queue.close_consumer(key, FailedDeliveries::None));
+        if let Some(ConsumerLocation { queue, .. }) = self.consumers.remove(&id) {
+            self.host.with_registry(|registry| registry.consumer_closed(&queue));
+        }
     }
 
     /// `ServerSessionImpl.receiveConsumerCredits`. Credit for an unknown consumer is dropped.
@@ -216,20 +218,20 @@ impl<H: Host> Session<H> {
 
     /// Applies credits that are all for one consumer, each in full before the next. Gives the last failure.
     pub(super) fn receive_credit_run(&mut self, run: &[FlowCredit]) -> Result<(), Error> {
-        let Some(attachment) = run.first().and_then(|first| self.consumers.get(&first.consumer_id)) else {
+        let Some(location) = run.first().and_then(|first| self.consumers.get(&first.consumer_id)) else {
             for &FlowCredit { consumer_id, credits } in run {
                 self.host.record(consumer_id, EventKind::DroppedCredit { credits });
             }
             return Ok(());
         };
-        self.host.with_queue(&attachment.queue, |queue| {
+        self.host.with_queue(&location.queue, |queue| {
             let mut outcome = Ok(());
             for credit in run {
-                if let Err(error) = queue.receive_credits(&attachment.key, credit.credits) {
+                if let Err(error) = queue.receive_credits(&location.key, credit.credits) {
                     outcome = Err(error);
                 }
                 if queue.pending_count() > 0 {
-                    self.host.catch_up(&attachment.queue, queue);
+                    self.host.catch_up(&location.queue, queue);
                 }
             }
             outcome
@@ -243,7 +245,7 @@ impl<H: Host> Session<H> {
     /// Refunds nothing. A cumulative acknowledgement of an unknown message fails after taking all that the consumer
     /// holds: they go back to the queue at once if the session auto-commits, and else when its commit fails.
     pub fn acknowledge(&mut self, consumer_id: i64, message_id: i64, individual: bool) -> Result<(), Error> {
-        let Some(Attachment { queue: handle, key }) = self.consumers.get(&consumer_id) else {
+        let Some(ConsumerLocation { queue: handle, key }) = self.consumers.get(&consumer_id) else {
             self.mark_rollback_only(Error::NoSuchConsumer(consumer_id));
             return Err(Error::NoSuchConsumer(consumer_id));
         };
@@ -259,7 +261,7 @@ impl<H: Host> Session<H> {
                 outcome
             });
         }
-        let taken = group_of(&mut self.transaction.acknowledged, handle);
+        let taken = self.transaction.acknowledged.entry(handle.clone()).or_default();
         let outcome = self.host.with_queue(handle, |queue| queue.acknowledge(key, message_id, individual, taken));
         outcome.inspect_err(|error| self.mark_rollback_only(error.clone()))
     }
@@ -270,10 +272,10 @@ impl<H: Host> Session<H> {
     }
 
     /// Sends to a queue: at once if the session auto-commits its sends, and else on commit.
-    pub fn send(&mut self, queue: H::Queue, message: Message) -> Result<(), Error> {
+    pub fn send(&mut self, queue: H::Queue, mut message: Message) -> Result<(), Error> {
         self.check_open()?;
-        check_supported(&message)?;
-        self.enqueue(queue, message.with_own_size());
+        queue.read(|queue| queue.admit(&mut message, self.options.journal_record_limit))?;
+        self.enqueue(queue, message);
         Ok(())
     }
 
@@ -281,7 +283,7 @@ impl<H: Host> Session<H> {
         if self.options.auto_commit_sends {
             self.host.with_queue(&queue, |queue| queue.enqueue(message));
         } else {
-            self.transaction.sent.push((queue, message));
+            self.transaction.sent.entry(queue).or_default().push(message);
         }
     }
 
@@ -326,9 +328,7 @@ impl<H: Host> Session<H> {
         for (queue, settled) in acknowledged {
             self.host.with_queue(&queue, |queue| queue.settle(settled));
         }
-        let mut by_queue = Vec::new();
-        sent.into_iter().for_each(|(queue, message)| group_of(&mut by_queue, &queue).push(message));
-        for (queue, messages) in by_queue {
+        for (queue, messages) in sent {
             self.host.with_queue(&queue, |queue| messages.into_iter().for_each(|message| _ = queue.enqueue(message)));
         }
         Ok(())
@@ -337,10 +337,10 @@ impl<H: Host> Session<H> {
     pub fn rollback(&mut self, last_as_delivered: bool) -> Result<(), Error> {
         self.check_open()?;
         self.host.record(0, EventKind::Rollback);
-        let retreat = if last_as_delivered { Retreat::OldestFailed } else { Retreat::Orderly };
+        let failures = if last_as_delivered { FailedDeliveries::Oldest } else { FailedDeliveries::None };
         let started = self.started;
         self.undo(|queue, keys, acknowledged| {
-            queue.rollback(keys, acknowledged, retreat);
+            queue.rollback(keys, acknowledged, failures);
             keys.iter().filter(|_| started).for_each(|key| queue.prompt_delivery(key));
         });
         Ok(())
@@ -351,14 +351,16 @@ impl<H: Host> Session<H> {
         if std::mem::replace(&mut self.closed, true) {
             return;
         }
-        let retreat = if failed { Retreat::AllFailed } else { Retreat::Orderly };
+        let failures = if failed { FailedDeliveries::All } else { FailedDeliveries::None };
         self.undo(|queue, keys, acknowledged| {
             queue.put_back(acknowledged);
-            keys.iter().for_each(|key| queue.close_consumer(key, retreat));
+            keys.iter().for_each(|key| queue.close_consumer(key, failures));
         });
         self.host.cancel_producer_requests();
         self.host.record(0, EventKind::CloseSession);
-        self.consumers.clear();
+        for ConsumerLocation { queue, .. } in std::mem::take(&mut self.consumers).values() {
+            self.host.with_registry(|registry| registry.consumer_closed(queue));
+        }
         (self.started, self.incoming_large) = (false, None);
     }
 
@@ -366,11 +368,11 @@ impl<H: Host> Session<H> {
     fn undo(&mut self, act: impl Fn(&mut Queue<H::Recipient>, &[ConsumerKey], Vec<Reference>)) {
         let mut acknowledged = std::mem::take(&mut self.transaction).acknowledged;
         let mut consumers = self.consumers_by_queue();
-        for (queue, _) in &acknowledged {
-            group_of(&mut consumers, queue);
+        for queue in acknowledged.keys() {
+            consumers.entry(queue.clone()).or_default();
         }
         for (queue, keys) in consumers {
-            let acknowledged = std::mem::take(group_of(&mut acknowledged, &queue));
+            let acknowledged = acknowledged.swap_remove(&queue).unwrap_or_default();
             self.host.with_queue(&queue, |queue| act(queue, &keys, acknowledged));
         }
     }

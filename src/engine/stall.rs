@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use super::{ConsumerKey, Queue};
+use super::{Consumer, ConsumerKey, Queue, Reference};
+use crate::selector::group_id;
+use crate::wire::{Message, SimpleString};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Stall {
     Closed,
     Stopped,
@@ -24,6 +26,31 @@ pub enum Stall {
     QueueEmpty,
     /// Messages wait and it could take one, but nothing has prompted it.
     NotPrompted,
+    /// Messages wait, and its selector takes none of them.
+    NoMatch,
+    /// Each waiting message that it would take is in a group that another consumer owns. This is the first.
+    GroupOwned(Group),
+    /// A message that it could take waits behind one of this group, whose owner is taking none.
+    GroupBlocked(Group),
+    /// The queue is exclusive, and the consumer of this id has it. A client is not told the id of another session's.
+    Exclusive {
+        owner: Option<i64>,
+    },
+    /// Its cursor went past the messages that it could take, while a consumer that did not want them owned their group.
+    PassedOver,
+}
+
+/// A message group, and the id of the consumer that owns it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Group {
+    pub name: SimpleString,
+    pub owner: i64,
+}
+
+impl Group {
+    pub fn of(message: &Message, owner: i64) -> Option<Self> {
+        Some(Self { name: SimpleString::from_utf16le(group_id(message)?.into_owned().into()), owner })
+    }
 }
 
 impl Stall {
@@ -39,7 +66,7 @@ impl Stall {
         }
     }
 
-    pub fn name(self) -> &'static str {
+    pub fn name(&self) -> &'static str {
         match self {
             Self::Closed => "closed",
             Self::Stopped => "stopped",
@@ -49,12 +76,17 @@ impl Stall {
             Self::PendingWork => "pending-work",
             Self::QueueEmpty => "queue-empty",
             Self::NotPrompted => "not-prompted",
+            Self::NoMatch => "no-match",
+            Self::GroupOwned(_) => "group-owned",
+            Self::GroupBlocked(_) => "group-blocked",
+            Self::Exclusive { .. } => "exclusive",
+            Self::PassedOver => "passed-over",
         }
     }
 
     /// The least credit that would end this stall; 0 where credit is not the cause.
-    pub fn credits_needed(self) -> i64 {
-        match self {
+    pub fn credits_needed(&self) -> i64 {
+        match *self {
             Self::LargeMessage { needed, .. } | Self::NoCredit { needed } => needed,
             _ => 0,
         }
@@ -77,6 +109,26 @@ impl fmt::Display for Stall {
             Self::PendingWork => write!(out, "pending work: the queue is holding it until run_pending() is called"),
             Self::QueueEmpty => write!(out, "queue empty: there is nothing more for it"),
             Self::NotPrompted => write!(out, "not prompted: messages wait until something prompts delivery"),
+            Self::NoMatch => write!(out, "no match: messages wait, and nothing matches its selector"),
+            Self::GroupOwned(Group { name, owner }) => {
+                write!(out, "group owned: what waits is for others, as the group {name:?} belongs to consumer {owner}")
+            }
+            Self::GroupBlocked(Group { name, owner }) => write!(
+                out,
+                "group blocked: its messages wait behind the group {name:?}, whose owner, consumer {owner}, has no \
+                 credit or is stopped"
+            ),
+            Self::Exclusive { owner: Some(owner) } => {
+                write!(out, "exclusive: the queue is exclusive, and consumer {owner} has it")
+            }
+            Self::Exclusive { owner: None } => {
+                write!(out, "exclusive: the queue is exclusive, and another session has it")
+            }
+            Self::PassedOver => write!(
+                out,
+                "passed over: it went past its messages while another consumer owned their group, and comes back to \
+                 them only when a message is returned to the queue"
+            ),
         }
     }
 }
@@ -85,16 +137,56 @@ impl<R> Queue<R> {
     pub fn why_not_receiving(&self, key: &ConsumerKey) -> Stall {
         let consumer = self.consumer(key);
         let large = consumer.large.as_ref().map(|large| (large.sent.unwrap_or(0), large.reference.message.body.len()));
-        let has_messages = match &consumer.browser {
-            Some(browser) => browser.held.is_some() || self.backlog.has_unbrowsed(&browser.bookmarks),
-            None => self.waiting_count() > 0,
-        };
         match Stall::from_own_state(consumer.closed, consumer.started, consumer.balance.shortfall(), large) {
             Some(stall) => stall,
             None if !consumer.has_room() => Stall::NotWritable,
-            None if !has_messages && large.is_none() => Stall::QueueEmpty,
-            None if self.pending_count() > 0 => Stall::PendingWork,
-            None => Stall::NotPrompted,
+            None if large.is_some() => self.awaiting_delivery(),
+            None if consumer.spec.browse_only => self.why_not_browsing(consumer),
+            None => self.why_not_chosen(consumer),
         }
+    }
+
+    fn awaiting_delivery(&self) -> Stall {
+        if self.pending_count() > 0 { Stall::PendingWork } else { Stall::NotPrompted }
+    }
+
+    fn why_not_browsing(&self, browser: &Consumer<R>) -> Stall {
+        let selected = |reference: &Reference| browser.selects(&reference.message);
+        let mut unseen = self.backlog.iter().filter(|reference| browser.cursor.is_before(reference));
+        if browser.held.iter().any(selected) || unseen.any(selected) {
+            self.awaiting_delivery()
+        } else if self.waiting_count() == 0 || self.backlog.iter().any(selected) {
+            Stall::QueueEmpty
+        } else {
+            Stall::NoMatch
+        }
+    }
+
+    /// For a consumer that is ready.
+    fn why_not_chosen(&self, consumer: &Consumer<R>) -> Stall {
+        let is_another = |slot: &usize| *slot != consumer.key.slot;
+        if let Some(owner) = self.groups.exclusive_owner().filter(is_another) {
+            return Stall::Exclusive { owner: Some(self.consumers[owner].spec.id) };
+        }
+        let group_of_another = |reference: &Reference| {
+            let owner = self.consumers[self.groups.owner_of(reference).filter(is_another)?].spec.id;
+            Group::of(&reference.message, owner)
+        };
+        let mut cursor = consumer.cursor.clone();
+        cursor.obey_resets(&self.backlog);
+        let mut stall = if self.waiting_count() == 0 { Stall::QueueEmpty } else { Stall::NoMatch };
+        for reference in self.backlog.iter().filter(|reference| consumer.selects(&reference.message)) {
+            if self.groups.owner_of(reference).filter(is_another).is_some() {
+                if stall == Stall::NoMatch {
+                    stall = group_of_another(reference).map_or(stall, Stall::GroupOwned);
+                }
+            } else if cursor.is_before(reference) {
+                let blocking = self.blocking_message.as_ref().filter(|_| self.pending_count() == 0);
+                return blocking.and_then(group_of_another).map_or(self.awaiting_delivery(), Stall::GroupBlocked);
+            } else {
+                stall = Stall::PassedOver;
+            }
+        }
+        stall
     }
 }

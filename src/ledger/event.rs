@@ -1,46 +1,15 @@
 //! One thing that happened to a consumer or a session. It holds no body, property or password.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Balance;
-use crate::wire::{Delivery, DeliveryKind, FlowCredit};
+use super::{Balance, Time};
+use crate::wire::{CreateSession, Delivery, DeliveryKind, FlowCredit, Packet, SendChunk};
 
 /// Tells the sessions of one trace apart, since consumer ids are unique only within a session.
 pub type SessionId = u32;
-
-/// Nanoseconds since the epoch, or since the start of a simulation. Half the size of an `Option<i64>`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Time(i64);
-
-impl Time {
-    /// The in-process engine reads no clock for its events.
-    pub const NONE: Self = Self(i64::MIN);
-
-    pub const fn from_nanos(nanos: i64) -> Self {
-        Self(nanos)
-    }
-
-    pub fn nanos(self) -> Option<i64> {
-        (self != Self::NONE).then_some(self.0)
-    }
-
-    pub fn seconds(self) -> Option<f64> {
-        self.nanos().map(|nanos| nanos as f64 / 1e9)
-    }
-
-    pub fn seconds_since(self, earlier: Self) -> Option<f64> {
-        Some(self.nanos()?.saturating_sub(earlier.nanos()?).max(0) as f64 / 1e9)
-    }
-
-    /// The time of day in UTC, to the microsecond.
-    pub fn clock(self) -> String {
-        let micros = self.0.div_euclid(1000).rem_euclid(86_400_000_000);
-        let seconds = micros / 1_000_000;
-        format!("{:02}:{:02}:{:02}.{:06}", seconds / 3600, seconds / 60 % 60, seconds % 60, micros % 1_000_000)
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Event {
@@ -64,6 +33,13 @@ pub struct ConsumerInfo {
     pub filtered: bool,
     /// It was created without asking for a reply, as the Java client does after a reconnect.
     pub recreated: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i32,
+}
+
+/// The fields that version 2 of the trace file added are left out at their defaults, which is how version 1 reads.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// Where a session on the wire runs.
@@ -73,6 +49,18 @@ pub struct SessionInfo {
     pub broker: String,
     /// It was created before the recording began.
     pub late: bool,
+    /// Its acknowledgements count only at a plain commit. `None` where its creation was not seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transacted: Option<bool>,
+}
+
+impl SessionInfo {
+    /// `request` is the packet that created the session, if that was seen.
+    pub fn new(client: SocketAddr, broker: SocketAddr, late: bool, request: Option<&CreateSession>) -> Self {
+        // An XA session acknowledges at once, but for the time that it is in an XA transaction.
+        let transacted = request.map(|request| !request.auto_commit_acks && !request.xa);
+        Self { client: client.to_string(), broker: broker.to_string(), late, transacted }
+    }
 }
 
 /// Something about a recording that belongs to none of its sessions.
@@ -113,11 +101,18 @@ pub enum EventKind {
     Open(Arc<ConsumerInfo>),
     /// The broker refused to create the consumer that was just opened.
     OpenFailed,
-    /// The address of the first message to a consumer whose creation, and so whose queue, was not seen.
+    /// The address of a consumer's queue where the two names differ, as a subscriber's do. For a consumer whose
+    /// creation was not seen, the address of its first message.
     Address {
         address: Arc<String>,
     },
-    Close,
+    /// The queue of the consumer that was just opened gives all its messages to one consumer.
+    Exclusive,
+    Close {
+        /// How many messages its queue had for delivery, which only the broker knows.
+        #[serde(default, skip_serializing_if = "is_default")]
+        waiting: Option<u64>,
+    },
     /// Any credit but 0 and -1, negative ones too.
     Grant {
         credits: i32,
@@ -144,6 +139,15 @@ pub enum EventKind {
         size: u32,
         id: i64,
         last: bool,
+        /// How many of the frame's bytes are body.
+        #[serde(default, skip_serializing_if = "is_default")]
+        body: u32,
+        /// The delivery count: 1 the first time, and 0 for a chunk or a marker.
+        #[serde(default, skip_serializing_if = "is_default")]
+        count: u16,
+        /// The message is in a group, whose name is not kept.
+        #[serde(default, skip_serializing_if = "is_default")]
+        grouped: bool,
     },
     Acknowledge {
         message_id: i64,
@@ -159,7 +163,27 @@ pub enum EventKind {
     Stop,
     Commit,
     Rollback,
+    /// Also a join or a resume. `xid` is a hash that stands for the transaction.
+    XaStart {
+        xid: u32,
+    },
+    /// The broker has prepared the transaction.
+    XaPrepare {
+        xid: u32,
+    },
+    XaCommit {
+        xid: u32,
+    },
+    XaRollback {
+        xid: u32,
+    },
     CloseSession,
+    /// A producer's frame, which cost it `size` credits. `last` says that the frame ends its message.
+    Send {
+        address: Arc<String>,
+        size: u32,
+        last: bool,
+    },
     ProducerRequest {
         address: Arc<String>,
         credits: i32,
@@ -212,9 +236,29 @@ impl EventKind {
     }
 
     /// `large_message_id` names the message that a chunk belongs to, which the chunk itself does not.
-    pub fn delivery(delivery: &Delivery, large_message_id: i64) -> Self {
-        let id = delivery.message().map_or(large_message_id, |message| message.marker_sequence().unwrap_or(message.id));
-        Self::Delivery { kind: delivery.kind(), size: delivery.size() as u32, id, last: delivery.ends_message() }
+    #[inline(always)]
+    pub fn delivery(delivery: &Delivery, size: usize, large_message_id: i64, grouped: bool) -> Self {
+        let (body, count) = match delivery {
+            Delivery::Message(packet) => (packet.message.body.len(), packet.delivery_count),
+            Delivery::Large(packet) => (0, packet.delivery_count),
+            Delivery::Chunk(packet) => (packet.body.len(), 0),
+        };
+        let message = delivery.message();
+        Self::Delivery {
+            kind: delivery.kind(),
+            size: size as u32,
+            id: message.map_or(large_message_id, |message| message.marker_sequence().unwrap_or(message.id)),
+            last: delivery.ends_message(),
+            body: body as u32,
+            count: count.clamp(0, u16::MAX.into()) as u16,
+            grouped,
+        }
+    }
+
+    /// What a producer's packet means, if it is a send.
+    pub fn send(packet: &Packet, address: Arc<String>) -> Option<Self> {
+        let last = matches!(packet, Packet::SendMessage(_) | Packet::SendChunk(SendChunk { body_size: Some(_), .. }));
+        Some(Self::Send { address, size: super::producer::cost(packet)?, last })
     }
 
     pub fn name(&self) -> &'static str {
@@ -222,7 +266,8 @@ impl EventKind {
             Self::Open(_) => "open",
             Self::OpenFailed => "open-failed",
             Self::Address { .. } => "address",
-            Self::Close => "close",
+            Self::Exclusive => "exclusive",
+            Self::Close { .. } => "close",
             Self::Grant { .. } => "grant",
             Self::Reset => "reset",
             Self::Disable => "disable",
@@ -238,7 +283,12 @@ impl EventKind {
             Self::Stop => "stop",
             Self::Commit => "commit",
             Self::Rollback => "rollback",
+            Self::XaStart { .. } => "xa-start",
+            Self::XaPrepare { .. } => "xa-prepare",
+            Self::XaCommit { .. } => "xa-commit",
+            Self::XaRollback { .. } => "xa-rollback",
             Self::CloseSession => "close-session",
+            Self::Send { .. } => "send",
             Self::ProducerRequest { .. } => "producer-request",
             Self::ProducerGrant { .. } => "producer-grant",
             Self::ProducerRefusal { .. } => "producer-refusal",
@@ -256,7 +306,12 @@ impl EventKind {
                 | Self::Stop
                 | Self::Commit
                 | Self::Rollback
+                | Self::XaStart { .. }
+                | Self::XaPrepare { .. }
+                | Self::XaCommit { .. }
+                | Self::XaRollback { .. }
                 | Self::CloseSession
+                | Self::Send { .. }
                 | Self::ProducerRequest { .. }
                 | Self::ProducerGrant { .. }
                 | Self::ProducerRefusal { .. }
@@ -281,10 +336,21 @@ impl EventKind {
         }
     }
 
-    /// The size of a delivered frame.
+    /// The address that a producer's event is about.
+    pub fn producer_address(&self) -> Option<&Arc<String>> {
+        match self {
+            Self::Send { address, .. }
+            | Self::ProducerRequest { address, .. }
+            | Self::ProducerGrant { address, .. }
+            | Self::ProducerRefusal { address, .. } => Some(address),
+            _ => None,
+        }
+    }
+
+    /// The size of a delivered frame, or the credit that a send cost.
     pub fn size(&self) -> Option<u32> {
         match *self {
-            Self::Delivery { size, .. } => Some(size),
+            Self::Delivery { size, .. } | Self::Send { size, .. } => Some(size),
             _ => None,
         }
     }
@@ -307,12 +373,9 @@ impl EventKind {
             Self::Acknowledge { individual: true, .. } => Some("individual"),
             Self::OpenSession(info) => Some(&info.client),
             Self::Notice { text, .. } => Some(text),
-            Self::Address { address }
-            | Self::ProducerRequest { address, .. }
-            | Self::ProducerGrant { address, .. }
-            | Self::ProducerRefusal { address, .. } => Some(address),
+            Self::Address { address } => Some(address),
             Self::Fault { action } => Some(action),
-            _ => None,
+            _ => self.producer_address().map(|address| address.as_str()),
         }
     }
 }

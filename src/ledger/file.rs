@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Balance, Event, EventKind, Flaw, SessionId, Time, Totals, Trace};
 
 const FORMAT: &str = "artemis-flow-trace";
-const VERSION: u64 = 1;
+/// Version 2 only adds events, and fields that have defaults, so one reader serves both.
+const VERSION: u64 = 2;
 const MAX_LINE_SIZE: u64 = 1 << 20;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -17,7 +18,7 @@ pub enum TraceFileError {
     Io(#[from] io::Error),
     #[error("this is no saved trace: its first line must be one JSON object with \"format\": \"{FORMAT}\" ({0})")]
     NotATrace(String),
-    #[error("the trace is of version {0}, and this release reads version {VERSION}: upgrade artemis-flow")]
+    #[error("the trace is of version {0}, and this release reads versions 1 to {VERSION}: upgrade artemis-flow")]
     Version(u64),
     #[error("line {line}: {problem}")]
     Line { line: u64, problem: String },
@@ -64,7 +65,9 @@ enum StoredBalance {
     Metered(i32),
 }
 
+/// Fails with `InvalidInput` at an event whose line would be too long to read back.
 pub fn write(trace: &Trace, mut out: impl Write) -> io::Result<()> {
+    let mut text = Vec::new();
     let signature = Signature { format: FORMAT.into(), version: VERSION };
     let header =
         Header { signature, dropped: trace.dropped(), until_ns: trace.until().nanos(), totals: trace.totals() };
@@ -81,8 +84,17 @@ pub fn write(trace: &Trace, mut out: impl Write) -> io::Result<()> {
                 .balance
                 .map(|balance| balance.bytes().map_or(StoredBalance::Unlimited, StoredBalance::Metered)),
         };
-        out.write_all(b"\n")?;
-        serde_json::to_writer(&mut out, &line)?;
+        text.clear();
+        text.push(b'\n');
+        serde_json::to_writer(&mut text, &line)?;
+        if text.len() as u64 >= MAX_LINE_SIZE {
+            let (number, kind) = (line.n, line.kind.name());
+            let problem = format!(
+                "the name in event {number} ({kind}) makes its line longer than a trace file's limit of {MAX_LINE_SIZE} bytes"
+            );
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
+        }
+        out.write_all(&text)?;
     }
     out.write_all(b"\n")?;
     out.flush()
@@ -108,7 +120,7 @@ impl<R: BufRead> TraceReader<R> {
         let mut lines = Lines { reader, line: Vec::new(), number: 0 };
         lines.advance()?;
         match lines.parse::<Signature>() {
-            Ok(Signature { format, version }) if format == FORMAT && version != VERSION => {
+            Ok(Signature { format, version }) if format == FORMAT && !(1..=VERSION).contains(&version) => {
                 return Err(TraceFileError::Version(version));
             }
             Ok(Signature { format, .. }) if format == FORMAT => {}

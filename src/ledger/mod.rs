@@ -4,9 +4,13 @@ mod balance;
 mod event;
 pub mod file;
 mod print;
+pub mod producer;
 pub mod refund;
+mod time;
 mod trace;
 
 pub use balance::{Balance, CreditAfterDisable};
 pub use event::*;
+pub use print::{Ledger, count};
+pub use time::Time;
 pub use trace::{DEFAULT_TRACE_CAPACITY, Totals, Trace, Watcher};

@@ -1,7 +1,23 @@
-//! Network shells over the codec and the engine: `connect`, `Broker` and `Tap`.
+//! One event loop, with TLS, that moves bytes and time in and out of `proto`. It never looks inside a packet.
+//!
+//! Each server runs the loop on a thread of its own, and all of a process's remote sessions share one more.
 
-pub mod broker;
-pub mod client;
-pub mod server;
-pub mod tap;
-pub mod url;
+mod client;
+mod dial;
+mod event_loop;
+mod handle;
+mod listener;
+mod options;
+mod server;
+mod slot;
+mod socket;
+mod tls;
+mod url;
+mod workers;
+
+pub use client::connect;
+pub use handle::{LoopStatus, ServerError};
+pub use options::{Target, check_password};
+pub use server::{Listen, Server};
+pub use tls::server_config;
+pub use url::UrlError;

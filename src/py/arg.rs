@@ -13,6 +13,7 @@ use pyo3::types::{PyBytes, PyMemoryView};
 
 use super::errors::{ArgumentError, ArgumentTypeError, OutOfRangeError};
 use super::message::Message;
+use crate::selector::Selector;
 use crate::wire::{self, MAX_BODY_SIZE, SimpleString};
 
 type Any<'a, 'py> = &'a Bound<'py, PyAny>;
@@ -47,6 +48,19 @@ fn out_of_range(value: Any, name: &str, least: &dyn Display, most: &dyn Display)
 
 pub fn optional<'a, 'py, T>(value: Any<'a, 'py>, get: impl FnOnce(Any<'a, 'py>) -> PyResult<T>) -> PyResult<Option<T>> {
     if value.is_none() { Ok(None) } else { get(value).map(Some) }
+}
+
+/// The items of an iterable, and an error in place of the first past the limit, so that an endless one is refused.
+pub fn items<'py>(
+    value: Any<'_, 'py>,
+    name: &'static str,
+    expected: &str,
+    most: usize,
+) -> PyResult<impl Iterator<Item = PyResult<Bound<'py, PyAny>>> + use<'py>> {
+    let too_many = move || ArgumentError::new_err(format!("{name} has too many items; the limit is {most}"));
+    let mut items = value.try_iter().map_err(|_| wrong_type(value, name, expected))?.enumerate();
+    // `from_fn` hides the length that the iterable claims, which `collect` would reserve.
+    Ok(std::iter::from_fn(move || items.next().map(|(index, item)| if index < most { item } else { Err(too_many()) })))
 }
 
 fn view_of<'py>(value: Any<'_, 'py>, name: &str) -> PyResult<Bound<'py, PyMemoryView>> {
@@ -118,6 +132,7 @@ arguments! {
     correlation_id, total_size: Option<i64> =
         |value, name| optional(value, |value| integer(value, name, i64::MIN..=i64::MAX));
     sender_id: Option<i32> = |value, name| optional(value, |value| integer(value, name, i32::MIN..=i32::MAX));
+    journal_record_limit: Option<usize> = |value, name| optional(value, |value| integer(value, name, 1..=i32::MAX as usize));
     min_large_message_size: usize = |value, name| integer(value, name, 1..=i32::MAX as usize);
     browse_only, requires_response, last_as_delivered, continues: bool = flag;
     body, payload: Bytes = owned_bytes;
@@ -140,6 +155,12 @@ pub fn queue_name(value: Any) -> PyResult<SimpleString> {
         "" => Err(ArgumentError::new_err("name must not be empty")),
         name => Ok(name.into()),
     }
+}
+
+/// The empty string is no selector, as on the broker.
+pub fn selector(value: Any) -> PyResult<Option<Selector>> {
+    let text = optional(value, |value| simple_string(value, "selector"))?.unwrap_or_default();
+    Ok(Selector::parse(&text).map_err(crate::engine::Error::from)?)
 }
 
 /// A queue of the session's own kind.

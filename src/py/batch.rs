@@ -1,6 +1,7 @@
 //! Bulk results, kept in Rust.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyIndexError, PyTypeError};
@@ -57,7 +58,7 @@ impl Batch {
     }
 
     fn __iter__(&self) -> BatchIterator {
-        BatchIterator { indexes: 0..self.len, make: self.make.clone() }
+        BatchIterator { next: AtomicUsize::new(0), len: self.len, make: self.make.clone() }
     }
 
     fn __eq__<'py>(&self, other: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
@@ -116,9 +117,11 @@ impl Batch {
     }
 }
 
-#[pyclass(module = "artemis_flow")]
+/// Threads may share one, as they may a list's iterator.
+#[pyclass(module = "artemis_flow", frozen)]
 pub struct BatchIterator {
-    indexes: std::ops::Range<usize>,
+    next: AtomicUsize,
+    len: usize,
     make: Arc<MakeItem>,
 }
 
@@ -128,8 +131,9 @@ impl BatchIterator {
         this
     }
 
-    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        self.indexes.next().map(|index| (self.make)(py, index)).transpose()
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let index = self.next.fetch_add(1, Ordering::Relaxed);
+        (index < self.len).then(|| (self.make)(py, index)).transpose()
     }
 }
 

@@ -17,7 +17,7 @@ use crate::wire::{self, DeliveryKind};
 /// One frame that the broker sent to a consumer.
 #[pyclass(module = "artemis_flow", frozen, eq)]
 #[derive(PartialEq)]
-pub struct Delivery(Sent);
+pub struct Delivery(pub(super) Sent);
 
 pub fn batch(deliveries: Deliveries) -> Batch {
     Batch::new(deliveries.0, |packed, py| Delivery(packed.clone().into()).into_bound_py_any(py))
@@ -133,7 +133,8 @@ pub struct Stall(pub engine::Stall);
 #[pymethods]
 impl Stall {
     /// "no-credit", "large-message" (out of credit in the middle of one), "stopped", "queue-empty", "closed",
-    /// "not-prompted", "pending-work" or "not-writable".
+    /// "not-prompted", "pending-work", "not-writable", "no-match", "group-owned", "group-blocked", "exclusive" or
+    /// "passed-over".
     #[getter]
     fn reason(&self) -> &'static str {
         self.0.name()

@@ -1,15 +1,17 @@
-//! `Message`.
+//! `Message` and `whole_messages`.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyMappingProxy};
+use pyo3::types::{PyBytes, PyDict, PyMapping, PyMappingProxy, PyString};
 
 use super::convert::{hash_of, repr_from_attributes};
-use super::errors::ArgumentError;
+use super::delivery::Delivery;
+use super::errors::{ArgumentError, DecodeError};
+use super::packets::Packet;
 use super::{arg, properties};
-use crate::wire::{self, Properties};
+use crate::wire::{self, Assembly, AssemblyError, BodyError, Properties};
 
 /// A Core message. It is immutable.
 ///
@@ -19,6 +21,8 @@ use crate::wire::{self, Properties};
 ///
 /// A property's value is None, bool, int (a Java long), float (a double), str, bytes, or one of the classes in
 /// `artemis_flow.properties`.
+///
+/// `body` travels as it is. For a message that JMS can read, use `from_text`, `from_map` or `from_bytes`.
 #[pyclass(module = "artemis_flow", frozen, eq)]
 #[derive(PartialEq)]
 pub struct Message(pub Arc<wire::Message>);
@@ -83,6 +87,52 @@ impl Message {
         }
     }
 
+    /// A JMS `TextMessage`. The keywords are those of `Message`.
+    #[staticmethod]
+    #[pyo3(signature = (text, **keywords))]
+    fn from_text<'py>(text: &Bound<'py, PyAny>, keywords: Option<&Bound<'py, PyDict>>) -> PyResult<Bound<'py, PyAny>> {
+        if text.is_instance_of::<PyString>() && text.len()? > wire::MAX_BODY_SIZE / 2 {
+            let limit = wire::MAX_BODY_SIZE;
+            return Err(ArgumentError::new_err(format!("text takes 2 bytes a character; the limit is {limit} bytes")));
+        }
+        let body = wire::Message::text_body(arg::optional(text, |text| arg::simple_string(text, "text"))?.as_ref());
+        with_type(&PyBytes::new(text.py(), &body), wire::Message::TEXT_TYPE, keywords)
+    }
+
+    /// A JMS `MapMessage`. Its values are of the kinds that properties have. The keywords are those of `Message`.
+    #[staticmethod]
+    #[pyo3(signature = (entries, **keywords))]
+    fn from_map<'py>(
+        entries: &Bound<'py, PyAny>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        entries.cast::<PyMapping>().map_err(|_| arg::wrong_type(entries, "entries", "a mapping"))?;
+        let body = wire::Message::map_body(&properties::from_python(entries)?);
+        with_type(&PyBytes::new(entries.py(), &body), wire::Message::MAP_TYPE, keywords)
+    }
+
+    /// A JMS `BytesMessage`. The keywords are those of `Message`.
+    #[staticmethod]
+    #[pyo3(signature = (body, **keywords))]
+    fn from_bytes<'py>(body: &Bound<'py, PyAny>, keywords: Option<&Bound<'py, PyDict>>) -> PyResult<Bound<'py, PyAny>> {
+        with_type(body, wire::Message::BYTES_TYPE, keywords)
+    }
+
+    /// The text of a JMS `TextMessage`, or None if it was never set.
+    fn as_text(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        Ok(py.detach(|| self.0.text().map(|text| text.map(|text| text.to_string())))?)
+    }
+
+    /// The entries of a JMS `MapMessage`.
+    fn as_map<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        properties::to_python(py, &py.detach(|| self.0.map())?)
+    }
+
+    /// The body of a JMS `BytesMessage`, or of any other message. Unlike `body`, it is inflated if it came compressed.
+    fn as_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &py.detach(|| self.0.plain_body())?))
+    }
+
     /// The body. In the header of a large message it is empty: the chunks carry it.
     #[getter]
     fn body(&self) -> &[u8] {
@@ -119,7 +169,7 @@ impl Message {
         self.0.durable
     }
 
-    /// How JMS reads the body: 0 for none, 3 for text, 4 for bytes, and so on.
+    /// How JMS reads the body: one of the numbers that `MessageType` names.
     #[getter]
     fn message_type(&self) -> i8 {
         self.0.message_type
@@ -177,6 +227,58 @@ impl Message {
     }
 }
 
+fn with_type<'py>(
+    body: &Bound<'py, PyAny>,
+    message_type: i8,
+    keywords: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let keywords = keywords.map_or_else(|| Ok(PyDict::new(body.py())), |given| given.copy())?;
+    if keywords.contains("message_type")? {
+        return Err(ArgumentError::new_err("this constructor sets message_type itself"));
+    }
+    keywords.set_item("message_type", message_type)?;
+    body.py().get_type::<Message>().call((body,), Some(&keywords))
+}
+
+/// The messages in these deliveries or packets, in the order in which they ended. A large one has its whole body.
+///
+/// Markers, other packets, and a large message that a rollback cut short and started again, are left out. Frames that
+/// begin or end inside a large message raise `ArgumentError`.
+#[pyfunction]
+fn whole_messages(frames: &Bound<'_, PyAny>) -> PyResult<Vec<Message>> {
+    let mut assembly = Assembly::default();
+    for frame in arg::items(frames, "frames", "iterable", 10_000_000)? {
+        let frame = frame?;
+        frame.py().check_signals()?;
+        if let Ok(delivery) = frame.cast::<Delivery>() {
+            assembly.push(0, delivery.get().0.delivery.clone())?;
+            continue;
+        }
+        let packet =
+            frame.cast::<Packet>().map_err(|_| arg::wrong_type(&frame, "each frame", "a Delivery or a packet"))?;
+        if let Ok(delivery) = packet.get().as_received()?.into_owned().try_into() {
+            assembly.push(packet.get().channel_id(), delivery)?;
+        }
+    }
+    Ok(assembly.finish()?.into_iter().map(Message).collect())
+}
+
+impl From<AssemblyError> for PyErr {
+    fn from(error: AssemblyError) -> Self {
+        ArgumentError::new_err(error.to_string())
+    }
+}
+
+impl From<BodyError> for PyErr {
+    fn from(error: BodyError) -> Self {
+        let text = error.to_string();
+        match error {
+            BodyError::Malformed(_, cause) => DecodeError::new_err((text, cause.field, cause.offset, cause.value)),
+            _ => ArgumentError::new_err(text),
+        }
+    }
+}
+
 fn priority_argument(value: &Bound<'_, PyAny>) -> PyResult<i8> {
     arg::integer(value, "priority", wire::Message::PRIORITIES)
 }
@@ -188,5 +290,6 @@ fn user_id_argument(value: &Bound<'_, PyAny>) -> PyResult<[u8; 16]> {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(whole_messages, module)?)?;
     module.add_class::<Message>()
 }

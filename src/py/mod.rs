@@ -6,6 +6,7 @@ mod batch;
 mod client;
 mod convert;
 mod delivery;
+mod diagnosis;
 mod engine;
 mod errors;
 mod message;
@@ -23,10 +24,11 @@ type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 /// Each area is a submodule, with a stub file of its own.
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    let areas: [(&str, Register); 9] = [
+    let areas: [(&str, Register); 10] = [
         ("audit", audit::register),
         ("batch", batch::register),
         ("client", client::register),
+        ("diagnosis", diagnosis::register),
         ("engine", engine::register),
         ("message", message::register),
         ("packets", packets::register),

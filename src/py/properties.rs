@@ -7,7 +7,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyMapping, PyMemoryView, PyStr
 use super::arg;
 use super::convert::ToPython;
 use super::errors::{ArgumentError, OutOfRangeError};
-use crate::wire::{Properties, Value};
+use crate::wire::{MAX_BODY_SIZE, Properties, Value};
 
 fn class<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
     py.import("artemis_flow.properties")?.getattr(name)
@@ -20,6 +20,12 @@ pub fn from_python(mapping: &Bound<'_, PyAny>) -> PyResult<Properties> {
         let value = value_from_python(&item.get_item(1)?, &format!("the property {name:?}"))?;
         Ok((name, value))
     };
+    // Many names can share one long value, so the lengths are added up before anything is copied.
+    let least_size = mapping.values()?.iter().map(|value| value.len().unwrap_or(0)).fold(0, usize::saturating_add);
+    if least_size > MAX_BODY_SIZE {
+        let text = format!("the properties take at least {least_size} bytes; the limit is {MAX_BODY_SIZE}");
+        return Err(ArgumentError::new_err(text));
+    }
     mapping.items()?.iter().map(entry).collect()
 }
 

@@ -51,8 +51,8 @@ impl Trace {
 
     /// The ledger as text: all of it, or only the `last` events.
     #[pyo3(signature = (last = None))]
-    fn ledger(&self, #[pyo3(from_py_with = arg::last)] last: Option<usize>) -> String {
-        self.0.read(|trace| trace.ledger(last.unwrap_or(usize::MAX)))
+    fn ledger(&self, py: Python<'_>, #[pyo3(from_py_with = arg::last)] last: Option<usize>) -> PyResult<String> {
+        audit::ledger_text(py, self, last.unwrap_or(usize::MAX))
     }
 
     /// Writes the kept events as a JSON Lines file, gzipped if its name ends in `.gz`.
@@ -96,12 +96,12 @@ impl Trace {
         Bound::new(py, self.events())?.try_iter()
     }
 
-    fn __str__(&self) -> String {
-        self.ledger(None)
+    fn __str__(&self, py: Python<'_>) -> PyResult<String> {
+        self.ledger(py, None)
     }
 
     fn __repr__(&self) -> String {
-        self.0.read(|trace| format!("<Trace of {} events, {} dropped>", trace.len(), trace.dropped()))
+        self.0.read(|trace| format!("<Trace of {}, {} dropped>", ledger::count(trace.len(), "event"), trace.dropped()))
     }
 }
 
@@ -159,7 +159,7 @@ impl Event {
         self.0.kind.credits()
     }
 
-    /// The size of the delivered frame.
+    /// The size of the delivered frame, or the producer credit that a "send" cost.
     #[getter]
     fn size(&self) -> Option<u32> {
         self.0.kind.size()

@@ -1,8 +1,10 @@
 //! A simulated application: a thread that receives, reads and processes one message at a time.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 
-use super::{Client, ConsumerOutcome, ConsumerPlan};
+use super::{Client, ConsumerOutcome, ConsumerPlan, Costs, Request};
 use crate::wire::Delivery;
 
 /// `TokenBucketLimiterImpl`: `rate` receives in a burst, once a second. It starts empty, so the first second has none.
@@ -33,8 +35,13 @@ enum State {
 
 /// Each method that moves it on returns the time at which it must next be woken, if that has changed.
 pub(super) struct Application {
-    pub client: Client,
-    processing_times: Vec<f64>,
+    client: Client,
+    costs: Costs,
+    /// When its thread has done the client's own work so far.
+    free_at: f64,
+    /// Credit that is still to be put on the wire, each with the time at which it leaves.
+    pub credits: Vec<(f64, i32)>,
+    processing_times: Arc<Vec<f64>>,
     random: Rng,
     limiter: Option<Limiter>,
     state: State,
@@ -42,9 +49,12 @@ pub(super) struct Application {
 }
 
 impl Application {
-    pub fn new(plan: ConsumerPlan, random: Rng) -> Self {
+    pub fn new(plan: ConsumerPlan, costs: Costs, random: Rng) -> Self {
         Self {
             client: Client::new(plan.window),
+            costs,
+            free_at: 0.0,
+            credits: Vec::new(),
             processing_times: plan.processing_times,
             random,
             limiter: plan.max_rate.map(|rate| Limiter { rate, tokens: 0, next_refill: 1.0 }),
@@ -57,7 +67,11 @@ impl Application {
     pub fn begin_receive(&mut self, now: f64) -> Option<f64> {
         self.state = State::Throttled;
         let admitted = self.limiter.as_mut().map_or(now, |limiter| limiter.admit(now));
-        if admitted > now { Some(admitted) } else { self.wake(now) }
+        if admitted <= now {
+            return self.wake(now);
+        }
+        self.send_credits(now);
+        Some(admitted)
     }
 
     /// The message that it finishes when next woken.
@@ -80,15 +94,31 @@ impl Application {
     pub fn deliver(&mut self, delivery: Delivery, now: f64) -> Option<f64> {
         self.client.deliver(delivery);
         self.outcome.peak_buffered_bytes = self.outcome.peak_buffered_bytes.max(self.client.buffered_bytes());
+        if matches!(self.state, State::Idle { .. }) {
+            self.free_at = self.free_at.max(now + self.costs.client_wakeup);
+        }
         self.take_message(now)
     }
 
     fn take_message(&mut self, now: f64) -> Option<f64> {
         let State::Idle { since } = self.state else { return None };
-        let message_id = self.client.receive(true, 0)?.message.id;
-        self.outcome.idle_time += now - since;
-        self.state = State::Processing { message_id };
-        Some(now + self.processing_times[self.random.u32(..self.processing_times.len() as u32) as usize])
+        let (running, received) = (self.free_at.max(now), self.client.receive(true, 0));
+        self.send_credits(now);
+        self.state = State::Processing { message_id: received?.message.id };
+        self.outcome.idle_time += running - since;
+        let processing = self.processing_times[self.random.u32(..self.processing_times.len() as u32) as usize];
+        Some(self.free_at + self.costs.client_message + processing)
+    }
+
+    fn send_credits(&mut self, now: f64) {
+        self.free_at = self.free_at.max(now);
+        for request in self.client.drain_requests() {
+            // Nothing here expires, and no receive gives up.
+            if let Request::Credit(credits) = request {
+                self.free_at += self.costs.client_credit;
+                self.credits.push((self.free_at, credits));
+            }
+        }
     }
 
     pub fn outcome(&self, end: f64) -> ConsumerOutcome {

@@ -60,7 +60,7 @@ impl Held {
 
 /// What is happening to the body of a large message that has left the buffer.
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum BodyUse {
     Reading,
     /// The application has the header. The chunks pile up until its next receive discards them.
     Unread,
@@ -101,7 +101,7 @@ pub struct Client {
     /// Highest priority first.
     buffer: [VecDeque<Held>; PRIORITIES],
     buffered_count: usize,
-    in_hand: Option<(Held, Fate)>,
+    in_hand: Option<(Held, BodyUse)>,
     /// A receive or a listener has asked for a message, and waits for it.
     asked: bool,
     /// An immediate receive has forced delivery; true once the marker has come.
@@ -128,7 +128,7 @@ impl Client {
 
     /// Whether Java would now be blocked in a receive.
     pub fn is_waiting(&self) -> bool {
-        self.asked || self.in_hand.as_ref().is_some_and(|(_, fate)| *fate != Fate::Unread)
+        self.asked || self.in_hand.as_ref().is_some_and(|(_, body_use)| *body_use != BodyUse::Unread)
     }
 
     /// What must be sent, in order.
@@ -156,8 +156,8 @@ impl Client {
 
     fn add_chunk(&mut self, chunk: Chunk) {
         self.account.buffered_bytes += chunk.size;
-        if let Some((held, fate)) = self.in_hand.as_mut().filter(|(held, _)| held.awaits_chunks()) {
-            if *fate != Fate::Unread {
+        if let Some((held, body_use)) = self.in_hand.as_mut().filter(|(held, _)| held.awaits_chunks()) {
+            if *body_use != BodyUse::Unread {
                 self.account.release(chunk.size, !chunk.packet.continues);
             }
             return held.chunks.push(chunk);
@@ -223,14 +223,14 @@ impl Client {
     #[inline(always)]
     fn next_message(&mut self, read_body: bool, now: i64) -> Option<Received> {
         loop {
-            if let Some((held, fate)) = &mut self.in_hand {
-                if *fate == Fate::Unread {
-                    *fate = Fate::Discarding;
+            if let Some((held, body_use)) = &mut self.in_hand {
+                if *body_use == BodyUse::Unread {
+                    *body_use = BodyUse::Discarding;
                     self.account.release_each(&held.chunks);
                 }
                 match self.in_hand.take_if(|(held, _)| !held.awaits_chunks())? {
-                    (Held { message, chunks, .. }, Fate::Reading) => return Some(Received { message, chunks }),
-                    (held, Fate::Expiring) => {
+                    (Held { message, chunks, .. }, BodyUse::Reading) => return Some(Received { message, chunks }),
+                    (held, BodyUse::Expiring) => {
                         self.account.requests.push(Request::Expire { message_id: held.message.id });
                     }
                     _ => {}
@@ -244,15 +244,15 @@ impl Client {
             self.account.release(held.size, !held.large);
             if held.message.is_expired(now) {
                 self.account.release_each(&held.chunks);
-                self.in_hand = Some((held, Fate::Expiring));
+                self.in_hand = Some((held, BodyUse::Expiring));
             } else if !held.large {
                 return Some(Received { message: held.message, chunks: held.chunks });
             } else if read_body {
                 self.account.release(held.chunk_bytes(), !held.awaits_chunks());
-                self.in_hand = Some((held, Fate::Reading));
+                self.in_hand = Some((held, BodyUse::Reading));
             } else {
                 let message = held.message.clone();
-                self.in_hand = Some((held, Fate::Unread));
+                self.in_hand = Some((held, BodyUse::Unread));
                 return Some(Received { message, chunks: Vec::new() });
             }
         }
@@ -273,7 +273,9 @@ impl Client {
             self.account.release(held.size, !held.large);
         }
         // Java cancels only the latest large message. An earlier unread one waits for the next receive.
-        if let Some((held, Fate::Unread)) = self.in_hand.take_if(|(_, fate)| *fate != Fate::Unread || !later_large) {
+        if let Some((held, BodyUse::Unread)) =
+            self.in_hand.take_if(|(_, body_use)| *body_use != BodyUse::Unread || !later_large)
+        {
             self.account.release(held.chunk_bytes(), false);
         }
     }

@@ -3,6 +3,7 @@
 mod application;
 mod client;
 mod outcome;
+mod paired;
 mod producer;
 mod run;
 mod series;
@@ -10,6 +11,7 @@ mod workload;
 
 pub use client::{Client, Received, Request};
 pub use outcome::{ConsumerOutcome, Latency, Outcome};
+pub use paired::{PairedClient, SessionCall};
 pub use run::Simulation;
 pub use series::{Mark, Point, Series, Timeline};
-pub use workload::{ConsumerPlan, MAX_FRAMES, Workload, body_sizes};
+pub use workload::{ConsumerPlan, Costs, MAX_FRAMES, Workload, body_sizes};

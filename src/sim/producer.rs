@@ -25,7 +25,7 @@ pub(super) struct Producer {
 
 impl Producer {
     pub fn new(workload: &Workload, mut random: Rng) -> Self {
-        let largest = workload.body_sizes.iter().copied().max().unwrap_or(0);
+        let largest = workload.body_sizes.iter().copied().max().unwrap_or(0) as usize;
         let mut arrivals = Vec::new();
         if let Some(rate) = workload.arrival_rate {
             let times = std::iter::successors(Some(0.0), |time| Some(time - (1.0 - random.f64()).ln() / rate));
@@ -49,7 +49,7 @@ impl Producer {
             self.arrived += 1;
         }
         while self.sent < self.arrived && queue.waiting_count() < STOCK {
-            let size = workload.body_sizes[self.sent % workload.body_sizes.len()];
+            let size = workload.body_sizes[self.sent % workload.body_sizes.len()] as usize;
             let message = Message { large: workload.is_large(size), ..Message::new(self.zeros.slice(..size)) };
             queue.send(message).expect("a plain message is supported");
             self.sent += 1;

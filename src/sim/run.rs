@@ -7,13 +7,10 @@ use fastrand::Rng;
 
 use super::application::Application;
 use super::producer::Producer;
-use super::{Latency, Outcome, Request, Workload};
+use super::{Latency, Outcome, Workload};
 use crate::engine::{ConsumerKey, ConsumerSpec, Queue};
 use crate::ledger::{Event, EventKind, SessionId, Time, Trace};
 use crate::wire::Delivery;
-
-/// Packets on their way, in order of arrival, each with its time and its consumer.
-type Link<T> = VecDeque<(f64, usize, T)>;
 
 /// At time 0 the clients send their first credit. Each has a session of its own, which pre-acknowledges, since
 /// acknowledgements have no bearing on credit.
@@ -23,8 +20,15 @@ pub struct Simulation {
     queue: Queue<usize>,
     keys: Vec<ConsumerKey>,
     applications: Vec<Application>,
-    to_broker: Link<i32>,
-    to_clients: Link<Delivery>,
+    /// Credit on its way: the bits of the time at which it is applied, its place in line, its consumer and its value.
+    to_broker: BinaryHeap<Reverse<(u64, u64, usize, i32)>>,
+    credits_sent: u64,
+    /// When each consumer's session has applied all the credit that it was sent.
+    sessions_free_at: Vec<f64>,
+    /// Frames on their way, in order of arrival, each with its time and its consumer.
+    to_clients: VecDeque<(f64, usize, Delivery)>,
+    /// When the queue has written all the frames that it has charged for.
+    queue_free_at: f64,
     /// When the broker's link has sent all that it was given.
     link_free_at: f64,
     /// The bits of a time, which order as the time does, and whom to wake.
@@ -43,7 +47,7 @@ impl Simulation {
         let mut random = Rng::with_seed(workload.seed);
         let producer = Producer::new(&workload, random.fork());
         let applications: Vec<_> =
-            workload.consumers.drain(..).map(|plan| Application::new(plan, random.fork())).collect();
+            workload.consumers.drain(..).map(|plan| Application::new(plan, workload.costs, random.fork())).collect();
         let mut queue = Queue::new(workload.queue.clone(), workload.queue.clone());
         let mut trace = Trace::new(workload.trace_capacity);
         queue.set_event_time(event_time(0.0));
@@ -62,8 +66,11 @@ impl Simulation {
         let mut simulation = Self {
             keys: (0..applications.len()).map(add_consumer).collect(),
             latencies: Vec::with_capacity(workload.messages),
-            to_broker: Link::new(),
-            to_clients: Link::new(),
+            to_broker: BinaryHeap::new(),
+            credits_sent: 0,
+            sessions_free_at: vec![0.0; applications.len()],
+            to_clients: VecDeque::new(),
+            queue_free_at: 0.0,
             link_free_at: 0.0,
             alarms: BinaryHeap::new(),
             now: 0.0,
@@ -91,7 +98,7 @@ impl Simulation {
     /// Call it once `advance` has said that all is done.
     pub fn finish(mut self) -> Outcome {
         let time_to_drain = self.now;
-        while let Some(&(time, ..)) = self.to_broker.front() {
+        while let Some(time) = self.next_credit() {
             self.now = time;
             self.run_broker();
         }
@@ -109,7 +116,7 @@ impl Simulation {
         const NEVER: f64 = f64::INFINITY;
         let alarm = self.alarms.peek().map_or(NEVER, |Reverse((bits, _))| f64::from_bits(*bits));
         let frame = self.to_clients.front().map_or(NEVER, |(time, ..)| *time);
-        let credit = self.to_broker.front().map_or(NEVER, |(time, ..)| *time);
+        let credit = self.next_credit().unwrap_or(NEVER);
         let broker = match self.queue.pending_count() {
             0 => credit.min(self.producer.next_arrival().unwrap_or(NEVER)),
             _ => self.now,
@@ -145,37 +152,37 @@ impl Simulation {
         if let Some(time) = alarm {
             self.alarms.push(Reverse((time.to_bits(), index)));
         }
-        let arrival = self.after_crossing(self.now);
-        for request in self.applications[index].client.drain_requests() {
-            // Nothing here expires, and no receive gives up.
-            if let Request::Credit(credits) = request {
-                self.to_broker.push_back((arrival, index, credits));
-            }
+        for (departure, credits) in self.applications[index].credits.drain(..) {
+            let applied = &mut self.sessions_free_at[index];
+            *applied = applied.max(departure + self.workload.round_trip_time / 2.0) + self.workload.costs.broker_credit;
+            self.credits_sent += 1;
+            self.to_broker.push(Reverse((applied.to_bits(), self.credits_sent, index, credits)));
         }
     }
 
-    fn after_crossing(&self, departure: f64) -> f64 {
-        departure + self.workload.round_trip_time / 2.0
+    fn next_credit(&self) -> Option<f64> {
+        self.to_broker.peek().map(|Reverse((bits, ..))| f64::from_bits(*bits))
     }
 
     /// Applies the credit that has arrived, and runs one of the queue's tasks.
     fn run_broker(&mut self) {
         self.queue.set_event_time(event_time(self.now));
-        while let Some(&(time, index, credits)) = self.to_broker.front()
-            && time <= self.now
+        while self.next_credit().is_some_and(|time| time <= self.now)
+            && let Some(Reverse((_, _, index, credits))) = self.to_broker.pop()
         {
             self.queue.receive_credits(&self.keys[index], credits).expect("no credit follows a disable");
-            self.to_broker.pop_front();
         }
         self.producer.stock(&mut self.queue, &self.workload, self.now);
         self.queue.run_next();
 
-        let (bandwidth, one_way) = (self.workload.bandwidth, self.after_crossing(0.0));
+        let Workload { bandwidth, costs, round_trip_time, .. } = self.workload;
         self.queue.drain_events(|_, events| events.iter_mut().for_each(|(_, event)| self.trace.record_by_swap(event)));
         for (&index, sent) in self.queue.drain_sent() {
-            let sending = bandwidth.map_or(0.0, |bandwidth| sent.delivery.size() as f64 / bandwidth);
-            self.link_free_at = self.link_free_at.max(self.now) + sending;
-            self.to_clients.push_back((self.link_free_at + one_way, index, sent.delivery));
+            let size = sent.delivery.size() as f64;
+            self.queue_free_at = self.queue_free_at.max(self.now) + costs.broker_frame + size * costs.broker_byte;
+            let sending = bandwidth.map_or(0.0, |bandwidth| size / bandwidth);
+            self.link_free_at = self.link_free_at.max(self.queue_free_at) + sending;
+            self.to_clients.push_back((self.link_free_at + round_trip_time / 2.0, index, sent.delivery));
         }
     }
 }

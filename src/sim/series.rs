@@ -1,4 +1,4 @@
-//! Each consumer's balance over time, thinned for drawing.
+//! Each consumer's and producer's balance over time, thinned for drawing.
 
 use std::ops::RangeInclusive;
 
@@ -13,6 +13,7 @@ pub enum Mark {
     Delivery,
     Reset,
     Disable,
+    Send,
     /// The start or the end of the line.
     Edge,
 }
@@ -20,11 +21,12 @@ pub enum Mark {
 impl Mark {
     fn of(kind: &EventKind) -> Option<Self> {
         match kind {
-            EventKind::Grant { .. } => Some(Self::Grant),
+            EventKind::Send { .. } => Some(Self::Send),
+            EventKind::Grant { .. } | EventKind::ProducerGrant { .. } => Some(Self::Grant),
             EventKind::Delivery { kind, .. } if *kind != DeliveryKind::Marker => Some(Self::Delivery),
             EventKind::Reset => Some(Self::Reset),
             EventKind::Disable => Some(Self::Disable),
-            EventKind::Open(_) | EventKind::Close => Some(Self::Edge),
+            EventKind::Open(_) | EventKind::Close { .. } => Some(Self::Edge),
             _ => None,
         }
     }
@@ -35,6 +37,7 @@ impl Mark {
             Self::Delivery => "delivery",
             Self::Reset => "reset",
             Self::Disable => "disable",
+            Self::Send => "send",
             Self::Edge => "edge",
         }
     }
@@ -54,6 +57,8 @@ pub struct Series {
     pub session: SessionId,
     pub consumer_id: i64,
     pub queue: Option<String>,
+    /// Only a producer has one.
+    pub address: Option<String>,
     /// They end where flow control is disabled.
     pub points: Vec<Point>,
     /// The start and the length of each spell without credit.
@@ -75,28 +80,32 @@ impl Timeline {
     pub fn new(trace: &Trace, by_event: bool, span: RangeInclusive<f64>, most: usize) -> Self {
         let origin = trace.events().find_map(|event| event.time.nanos()).filter(|_| !by_event);
         let mut series: Vec<Series> = Vec::new();
-        let mut latest = FxHashMap::default();
+        // The open lines of each session, by consumer id or else by address.
+        let mut open = FxHashMap::<SessionId, FxHashMap<_, usize>>::default();
         let mut x = 0.0_f64;
-        for (number, event) in (trace.dropped() + 1..).zip(trace.events()) {
+        for ((number, event), producer_balance) in
+            (trace.dropped() + 1..).zip(trace.events()).zip(trace.producer_balances())
+        {
             // A clock may step back, and a line must not.
             x = x.max(match origin {
                 Some(origin) => event.time.nanos().map_or(x, |time| time.saturating_sub(origin) as f64 / 1e9),
                 None => number as f64,
             });
             if event.kind == EventKind::CloseSession {
-                let ended = latest.extract_if(|&(session, _), _| session == event.session);
-                ended.for_each(|(_, index): (_, usize)| series[index].close(x));
+                open.remove(&event.session).into_iter().flatten().for_each(|(_, index)| series[index].close(x));
             }
             let Some(mark) = Mark::of(&event.kind) else { continue };
             let (session, consumer_id) = (event.session, event.consumer_id);
-            let index = *latest.entry((session, consumer_id)).or_insert(series.len());
+            let (latest, address) = (open.entry(session).or_default(), event.kind.producer_address());
+            let index = *latest.entry((consumer_id, address)).or_insert(series.len());
             if index == series.len() {
-                series.push(Series { session, consumer_id, ..Series::default() });
+                let address = address.map(ToString::to_string);
+                series.push(Series { session, consumer_id, address, ..Series::default() });
             }
-            series[index].add(event, x, mark);
-            if event.kind == EventKind::Close {
+            series[index].add(event, producer_balance, x, mark);
+            if matches!(event.kind, EventKind::Close { .. }) {
                 series[index].close(x);
-                latest.remove(&(session, consumer_id));
+                latest.remove(&(consumer_id, None));
             }
         }
         let until = trace.until().nanos().zip(origin).map(|(until, origin)| until.saturating_sub(origin) as f64 / 1e9);
@@ -111,7 +120,7 @@ impl Timeline {
 }
 
 impl Series {
-    fn add(&mut self, event: &Event, x: f64, mark: Mark) {
+    fn add(&mut self, event: &Event, producer_balance: Option<i64>, x: f64, mark: Mark) {
         if let EventKind::Open(info) = &event.kind {
             self.queue = Some(info.queue.clone());
         }
@@ -121,7 +130,7 @@ impl Series {
             _ if self.unlimited => return,
             Some(Balance::Metered(bytes)) => (bytes.into(), true),
             Some(Balance::Unlimited) => (before, true),
-            None => (before + change, false),
+            None => producer_balance.map_or((before + change, false), |bytes| (bytes, true)),
         };
         self.unlimited = event.balance == Some(Balance::Unlimited);
         self.points.push(Point { x, y, known, mark: if self.unlimited { Mark::Disable } else { mark } });

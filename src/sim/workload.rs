@@ -1,6 +1,7 @@
 //! What a simulation is asked to do. Times are in seconds.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -17,9 +18,24 @@ const BODY_OFFSET: usize = 4;
 pub struct ConsumerPlan {
     pub window: i32,
     /// Each message takes one of these, drawn at random. Not empty.
-    pub processing_times: Vec<f64>,
+    pub processing_times: Arc<Vec<f64>>,
     /// `consumerMaxRate`.
     pub max_rate: Option<u32>,
+}
+
+/// What the broker and the client themselves spend.
+#[derive(Clone, Copy, Default)]
+pub struct Costs {
+    /// On a credit packet. A session handles its own one after another.
+    pub broker_credit: f64,
+    /// On a frame, and on each of its bytes. The queue sends one frame after another.
+    pub broker_frame: f64,
+    pub broker_byte: f64,
+    /// The application's thread, on a credit packet and on a message.
+    pub client_credit: f64,
+    pub client_message: f64,
+    /// From a frame's arrival until an application that waits for it runs.
+    pub client_wakeup: f64,
 }
 
 #[derive(Clone)]
@@ -28,12 +44,13 @@ pub struct Workload {
     pub consumers: Vec<ConsumerPlan>,
     pub messages: usize,
     /// Used in order, again and again. Not empty.
-    pub body_sizes: Vec<usize>,
+    pub body_sizes: Arc<Vec<u32>>,
     /// Messages a second, as a Poisson process. With none, all are in the queue at the start.
     pub arrival_rate: Option<f64>,
     pub round_trip_time: f64,
     /// Bytes a second on the broker's link, which all consumers share.
     pub bandwidth: Option<f64>,
+    pub costs: Costs,
     pub min_large_message_size: NonZeroUsize,
     pub queue: SimpleString,
     pub seed: u64,
@@ -45,14 +62,28 @@ impl Workload {
         body_size > 0 && body_size + BODY_OFFSET > self.min_large_message_size.get()
     }
 
+    /// About the most bytes that frames, on the wire and in the clients' buffers, and the trace's events can take.
+    pub fn peak_memory(&self) -> u64 {
+        const LEAST_FRAME_SIZE: u64 = 27;
+        // With the spare room of the lists that hold them.
+        const BYTES_FOR_A_FRAME: u64 = 400;
+        const BYTES_FOR_AN_EVENT: u64 = 128;
+        const EVENTS_FOR_A_FRAME: u64 = 4;
+        let frames = self.frame_count();
+        let held =
+            |plan: &ConsumerPlan| u64::try_from(plan.window).map_or(frames, |window| window / LEAST_FRAME_SIZE + 1);
+        let events = (EVENTS_FOR_A_FRAME * frames).min(self.trace_capacity as u64);
+        self.consumers.iter().map(held).sum::<u64>().min(frames) * BYTES_FOR_A_FRAME + events * BYTES_FOR_AN_EVENT
+    }
+
     /// How many frames the broker will send.
     pub fn frame_count(&self) -> u64 {
-        let chunks = |&size: &usize| match self.is_large(size) {
-            true => size.div_ceil(self.min_large_message_size.get()) as u64,
+        let chunks = |&size: &u32| match self.is_large(size as usize) {
+            true => (size as usize).div_ceil(self.min_large_message_size.get()) as u64,
             false => 0,
         };
         let (rounds, rest) = (self.messages / self.body_sizes.len(), self.messages % self.body_sizes.len());
-        let chunks_in = |sizes: &[usize]| sizes.iter().map(chunks).sum::<u64>();
+        let chunks_in = |sizes: &[u32]| sizes.iter().map(chunks).sum::<u64>();
         self.messages as u64 + rounds as u64 * chunks_in(&self.body_sizes) + chunks_in(&self.body_sizes[..rest])
     }
 }

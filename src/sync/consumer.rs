@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::session::Outlet;
 use super::{Deliveries, PostOffice, Queue, Session};
-use crate::engine::{self, Attachment, ConsumerKey, Error, SessionOptions, Stall};
+use crate::engine::{self, ConsumerKey, ConsumerLocation, ConsumerSpec, Error, SessionOptions, Stall};
 use crate::ledger::Balance;
 
 /// Where a consumer's outputs go.
@@ -25,19 +25,13 @@ pub struct Consumer {
 
 impl Consumer {
     /// A consumer on its own: started, in a session that nobody else sees, and so with no trace but its own.
-    pub fn alone(
-        id: i64,
-        queue: &Queue,
-        browse_only: bool,
-        priority: i32,
-        options: SessionOptions,
-    ) -> Result<Self, Error> {
+    pub fn alone(spec: ConsumerSpec, queue: &Queue, options: SessionOptions) -> Result<Self, Error> {
         let session = Session::new(PostOffice::default(), options, None);
         session.start()?;
-        session.create_consumer(id, queue, browse_only, priority)
+        session.create_consumer(spec, queue)
     }
 
-    pub(super) fn new(session: Session, Attachment { queue, key }: Attachment<Queue>) -> Self {
+    pub(super) fn new(session: Session, ConsumerLocation { queue, key }: ConsumerLocation<Queue>) -> Self {
         let (id, lane) = queue.read(|state| (state.consumer(&key).spec().id, state.consumer(&key).recipient().lane));
         Self { id, session, queue, key, lane }
     }
@@ -95,6 +89,11 @@ impl Consumer {
             .session
             .change_if_open(&self.key, self.id, |session| session.acknowledge(self.id, message_id, individual));
         acknowledged.unwrap_or(Err(Error::NoSuchConsumer(self.id)))
+    }
+
+    /// Does nothing once the consumer is closed, or if it does not hold the message.
+    pub fn expire(&self, message_id: i64) {
+        self.session.change_if_open(&self.key, self.id, |session| session.expire(self.id, message_id));
     }
 
     pub fn close(&self) {

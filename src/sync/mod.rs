@@ -1,8 +1,8 @@
 //! Handles to the engine that any number of threads may share.
 //!
-//! Locks are taken in this order: a session, then one queue at a time, then leaves that take nothing further (an
-//! outbox, a trace, the post office, a gate). A consumer's state lives under its queue's lock. Whoever changes a queue
-//! also runs the work that this causes before unlocking, which is why delivery is complete when a call returns.
+//! Locks are taken in this order: a session, the post office, one queue at a time, then leaves that take nothing further
+//! (an outbox, a trace, a gate). A consumer's state lives under its queue's lock. Whoever changes a queue also runs the
+//! work that this causes before unlocking, which is why delivery is complete when a call returns.
 
 mod consumer;
 mod deliveries;

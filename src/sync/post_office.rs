@@ -1,24 +1,25 @@
 //! The queues and addresses that a group of sessions share.
 
-use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Queue;
+use super::consumer::Recipient;
 use super::session::Outlet;
-use crate::engine::{Binding, Directory, Error, Gate, MessageIds, Pressure, Routing};
+use crate::engine::{self, Error, FullPolicy, MessageIds, ProducerGate, QueueHandle, Registry};
 use crate::ledger::EventKind;
+use crate::wire::control::CreateQueue;
 use crate::wire::{Packet, ProducerCreditsRequest, SimpleString};
 
 #[derive(Clone, Default)]
-pub(super) struct SharedGate(Arc<Mutex<Gate<Weak<Outlet>>>>);
+pub struct SharedGate(Arc<Mutex<ProducerGate<Weak<Outlet>>>>);
 
 impl SharedGate {
-    pub fn set_pressure(&self, pressure: Option<Pressure>) {
-        if let Some(pressure) = pressure {
-            return self.0.lock().close(pressure);
+    pub fn set_full(&self, full_policy: Option<FullPolicy>) {
+        if let Some(full_policy) = full_policy {
+            return self.0.lock().close(full_policy);
         }
         let due = self.0.lock().open();
         for (outlet, grant) in due {
@@ -31,86 +32,88 @@ impl SharedGate {
     }
 }
 
-#[derive(Default)]
-struct Registry {
-    directory: Directory<Queue>,
-    gates: HashMap<SimpleString, SharedGate>,
+impl QueueHandle for Queue {
+    type Recipient = Recipient;
+    type ProducerGate = SharedGate;
+
+    fn read<T>(&self, read: impl FnOnce(&engine::Queue<Recipient>) -> T) -> T {
+        self.read(read)
+    }
+
+    fn mark_deleted(&self) {
+        self.mark_deleted();
+    }
 }
 
-#[derive(Clone, Default)]
+/// The registry behind its lock.
+#[derive(Clone)]
 pub struct PostOffice {
-    registry: Arc<Mutex<Registry>>,
-    message_ids: MessageIds,
+    registry: Arc<Mutex<Registry<Queue>>>,
     timed: bool,
+    journal_record_limit: Option<usize>,
+}
+
+impl Default for PostOffice {
+    fn default() -> Self {
+        Self::new(false, None)
+    }
 }
 
 impl PostOffice {
-    /// One whose queues and sessions put the wall-clock time on their events.
-    pub fn timed() -> Self {
-        Self { timed: true, ..Self::default() }
+    /// If it is `timed`, its queues and sessions put the wall-clock time on their events. They all get its
+    /// `journal_record_limit`.
+    pub fn new(timed: bool, journal_record_limit: Option<usize>) -> Self {
+        let ids = MessageIds::default();
+        let new_queue = move |request: &CreateQueue, gate| {
+            let queue = Queue::on_address(request.name.clone(), request.address.clone(), gate, ids.clone(), timed);
+            queue.set_journal_record_limit(journal_record_limit);
+            queue.set_exclusive(request.exclusive);
+            queue
+        };
+        Self { registry: Arc::new(Registry::new(Box::new(new_queue)).into()), timed, journal_record_limit }
+    }
+
+    pub fn journal_record_limit(&self) -> Option<usize> {
+        self.journal_record_limit
     }
 
     pub(super) fn is_timed(&self) -> bool {
         self.timed
     }
 
-    /// `act` runs under a leaf lock: it may clone handles, and must not use them.
-    pub fn with_directory<T>(&self, act: impl FnOnce(&mut Directory<Queue>) -> T) -> T {
-        act(&mut self.registry.lock().directory)
+    /// Its holder may use queues, and must use no session.
+    pub fn registry(&self) -> MutexGuard<'_, Registry<Queue>> {
+        self.registry.lock()
     }
 
-    pub fn create_queue(&self, name: &SimpleString, address: &SimpleString, routing: Routing) -> Result<Queue, Error> {
-        let (name, address) = (name.detached(), address.detached());
-        let mut registry = self.registry.lock();
-        let gate = registry.gates.entry(address.clone()).or_default().clone();
-        let queue = Queue::on_address(name.clone(), address.clone(), gate, self.message_ids.clone(), self.timed);
-        registry.directory.bind(name, Binding { queue: queue.clone(), address, routing })?;
-        Ok(queue)
+    pub fn create_queue(&self, request: CreateQueue) -> Result<Queue, Error> {
+        self.registry.lock().create_queue(request, None)
     }
 
-    /// Unbinds a queue that has no consumers. Browsers do not count, as on the broker.
     pub fn delete_queue(&self, queue: &Queue) -> Result<(), Error> {
-        let name = queue.name();
-        if self.find_queue(name)? != *queue {
-            return Err(Error::OtherQueue(name.to_string()));
-        }
-        if queue.read(|queue| queue.consumer_count()) > 0 {
-            return Err(Error::QueueInUse(name.to_string()));
-        }
         let mut registry = self.registry.lock();
-        let address = registry.directory.unbind(name)?.address;
-        if registry.directory.bindings_of(&address).is_empty() {
-            registry.gates.remove(&address);
+        if registry.find(queue.name())? != queue {
+            return Err(Error::OtherQueue(queue.name().to_string()));
         }
-        queue.mark_deleted();
-        Ok(())
+        registry.delete_queue(queue.name())
     }
 
     pub fn find_queue(&self, name: &SimpleString) -> Result<Queue, Error> {
-        self.with_directory(|directory| directory.find(name).map(|binding| binding.queue.clone()))
+        self.registry.lock().find(name).cloned()
     }
 
     /// Lets packets find a queue that was made on its own, unless its name is taken.
     pub fn adopt(&self, queue: &Queue) {
-        let address = queue.read(|state| state.address().clone());
-        let mut registry = self.registry.lock();
-        let binding = Binding { queue: queue.clone(), address: address.clone(), routing: Routing::Anycast };
-        if registry.directory.bind(queue.name().clone(), binding).is_ok() {
-            registry.gates.entry(address).or_insert_with(|| queue.gate().clone());
-        }
+        self.registry.lock().adopt(queue, queue.gate());
     }
 
     /// Holds back producer credits on an address, which need have no queue yet, or with `None` grants those held.
-    pub fn set_pressure(&self, address: &SimpleString, pressure: Option<Pressure>) {
-        let gate = self.registry.lock().gates.entry(address.detached()).or_default().clone();
-        gate.set_pressure(pressure);
+    pub fn set_full(&self, address: &SimpleString, full_policy: Option<FullPolicy>) {
+        self.registry.lock().configure(address).gate.set_full(full_policy);
     }
 
     pub(super) fn request_credits(&self, request: &ProducerCreditsRequest, from: &Arc<Outlet>) -> Option<Packet> {
-        let registry = self.registry.lock();
-        let of_qualified_queue = || registry.directory.find(&request.address).ok().map(|binding| binding.queue.gate());
-        let gate = registry.gates.get(&request.address).or_else(of_qualified_queue).cloned().unwrap_or_default();
-        drop(registry);
+        let gate = self.registry.lock().gate(&request.address);
         gate.0.lock().request(request, Arc::downgrade(from))
     }
 }

@@ -1,5 +1,6 @@
 //! A queue behind its lock.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
@@ -8,7 +9,7 @@ use parking_lot::Mutex;
 use super::consumer::Recipient;
 use super::post_office::SharedGate;
 use super::{SharedTrace, wall_clock};
-use crate::engine::{self, Error, MessageIds, Pressure};
+use crate::engine::{self, Error, FullPolicy, MessageIds};
 use crate::wire::{Message, SimpleString};
 
 pub(super) type State = engine::Queue<Recipient>;
@@ -33,6 +34,14 @@ pub struct Queue(Arc<Shared>);
 impl PartialEq for Queue {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Queue {}
+
+impl Hash for Queue {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
     }
 }
 
@@ -124,10 +133,20 @@ impl Queue {
 
     pub(super) fn mark_deleted(&self) {
         self.0.deleted.store(true, Relaxed);
+        self.0.state.lock().withhold_backlog();
     }
 
     pub(super) fn check_exists(&self) -> Result<(), Error> {
         if self.0.deleted.load(Relaxed) { Err(Error::NoSuchQueue(self.name().to_string())) } else { Ok(()) }
+    }
+
+    /// See [`engine::Queue::set_exclusive`].
+    pub fn set_exclusive(&self, exclusive: bool) {
+        self.0.state.lock().set_exclusive(exclusive);
+    }
+
+    pub fn set_journal_record_limit(&self, limit: Option<usize>) {
+        self.0.state.lock().journal_record_limit = limit;
     }
 
     pub fn holds_work(&self) -> bool {
@@ -154,8 +173,8 @@ impl Queue {
     }
 
     /// Holds back producer credits on this queue's address or, with `None`, grants those that were held.
-    pub fn set_pressure(&self, pressure: Option<Pressure>) {
-        self.0.gate.set_pressure(pressure);
+    pub fn set_full(&self, full_policy: Option<FullPolicy>) {
+        self.0.gate.set_full(full_policy);
     }
 }
 

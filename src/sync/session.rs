@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::consumer::Recipient;
 use super::queue::State as QueueState;
 use super::{Consumer, Outbox, PostOffice, Queue, SharedTrace, wall_clock};
-use crate::engine::{self, ConsumerKey, Directory, Error, Host, Reply, SessionOptions};
+use crate::engine::{self, ConsumerKey, ConsumerSpec, Error, Host, Registry, Reply, SessionOptions};
 use crate::ledger::{Event, EventKind, SessionId, Time};
 use crate::wire::{DecodeError, Frame, FrameDecoder, Message, Packet, ProducerCreditsRequest};
 
@@ -58,8 +58,8 @@ impl Host for LockingHost {
         handle.catch_up(queue);
     }
 
-    fn with_directory<T>(&self, act: impl FnOnce(&mut Directory<Queue>) -> T) -> T {
-        self.post_office.with_directory(act)
+    fn with_registry<T>(&self, act: impl FnOnce(&mut Registry<Queue>) -> T) -> T {
+        act(&mut self.post_office.registry())
     }
 
     fn new_recipient(&self) -> Recipient {
@@ -110,7 +110,8 @@ pub struct Session(Arc<Shared>);
 impl Session {
     /// Its events, and those of its consumers, go to `trace`, which other sessions may share.
     pub fn new(post_office: PostOffice, options: SessionOptions, trace: Option<SharedTrace>) -> Self {
-        let options = SessionOptions { forward_events: trace.is_some(), ..options };
+        let journal_record_limit = post_office.journal_record_limit();
+        let options = SessionOptions { forward_events: trace.is_some(), journal_record_limit, ..options };
         let (outbox, timed) = (Outbox::default(), post_office.is_timed());
         let outlet = Arc::new(Outlet {
             outbox,
@@ -142,9 +143,9 @@ impl Session {
     }
 
     /// From now on, packets to this session can name the queue too.
-    pub fn create_consumer(&self, id: i64, queue: &Queue, browse_only: bool, priority: i32) -> Result<Consumer, Error> {
+    pub fn create_consumer(&self, spec: ConsumerSpec, queue: &Queue) -> Result<Consumer, Error> {
         queue.check_exists()?;
-        let attachment = self.change(|state| state.create_consumer(id, queue, browse_only, priority))?;
+        let attachment = self.change(|state| state.create_consumer(spec, queue))?;
         self.post_office().adopt(queue);
         Ok(Consumer::new(self.clone(), attachment))
     }

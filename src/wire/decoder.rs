@@ -1,6 +1,6 @@
 //! Cuts one direction of a connection into frames.
 
-use bytes::{Buf, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 
 use super::frame::LENGTH_SIZE;
 use super::{DecodeError, FlowCredit, Frame, Packet, Problem};
@@ -35,6 +35,12 @@ impl FrameDecoder {
     /// The bytes that have been pushed and not yet handed out.
     pub fn pending(&self) -> &[u8] {
         &self.buffer
+    }
+
+    /// Hands out pending bytes as they are.
+    pub fn take_bytes(&mut self, count: usize) -> Bytes {
+        self.offset += count as u64;
+        self.buffer.split_to(count).freeze()
     }
 
     /// Where in the stream the next frame starts.

@@ -15,6 +15,13 @@ pub struct DeliverMessage {
     pub delivery_count: i32,
 }
 
+impl DeliverMessage {
+    /// The size of the frame that would deliver a message.
+    pub fn size_of(message: &Message) -> usize {
+        HEADER_SIZE + message.size() + 8 + 4
+    }
+}
+
 impl Payload for DeliverMessage {
     const KIND: i8 = kind::SESS_RECEIVE_MSG;
 
@@ -132,12 +139,11 @@ impl Delivery {
 
     /// The size of the frame, length prefix included, worked out without encoding it.
     pub fn size(&self) -> usize {
-        HEADER_SIZE
-            + match self {
-                Self::Message(packet) => packet.message.size() + 8 + 4,
-                Self::Large(packet) => 8 + 4 + 8 + packet.message.headers_size(),
-                Self::Chunk(packet) => 4 + packet.body.len() + 1 + 8,
-            }
+        match self {
+            Self::Message(packet) => DeliverMessage::size_of(&packet.message),
+            Self::Large(packet) => HEADER_SIZE + 8 + 4 + 8 + packet.message.headers_size(),
+            Self::Chunk(packet) => HEADER_SIZE + 4 + packet.body.len() + 1 + 8,
+        }
     }
 
     /// The message, or a large one's headers. A chunk has none.

@@ -71,17 +71,16 @@ impl Message {
         Self { id, address: Some(queue), priority: 0, properties, ..Self::new(UNTOUCHED_BODY) }
     }
 
-    /// With the note that the broker makes when a large message's sender gives its size.
-    #[must_use]
-    pub fn with_large_size(self, size: i64) -> Self {
-        Self { properties: self.properties.with(Self::LARGE_SIZE_PROPERTY, Value::Long(size)), ..self }
+    /// The note that the broker makes when a large message's sender gives its size.
+    pub fn set_large_size(&mut self, size: i64) {
+        self.properties = self.properties.with(Self::LARGE_SIZE_PROPERTY, Value::Long(size));
     }
 
-    /// As the broker holds it once a client has sent it whole.
-    #[must_use]
-    pub fn with_own_size(self) -> Self {
-        let size = self.body.len() as i64;
-        if self.large { self.with_large_size(size) } else { self }
+    /// What the broker notes once a client has sent a large message whole.
+    pub fn note_own_size(&mut self) {
+        if self.large {
+            self.set_large_size(self.body.len() as i64);
+        }
     }
 
     /// The sequence number, if this is a forced-delivery marker.

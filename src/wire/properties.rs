@@ -3,24 +3,31 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
 
 use bytes::{BufMut, Bytes};
 
-use super::{DecodeError, Problem, Reader, SimpleString, Writer};
+use super::property_index::PropertyIndex;
+use super::{DecodeError, Problem, PropertyName, Reader, SimpleString, Writer};
+
+/// A walk through fewer properties is as quick as an index.
+const FEWEST_INDEXED: usize = 3;
 
 /// A property's value. Floating-point numbers are kept as their bits, so that NaN equals itself.
+///
+/// [`Properties::find`] gives one that borrows its bytes or its string.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Value {
+pub enum Value<B = Bytes, S = SimpleString> {
     Null,
     Bool(bool),
     Byte(i8),
-    Bytes(Bytes),
+    Bytes(B),
     Short(i16),
     Int(i32),
     Long(i64),
     Float(u32),
     Double(u64),
-    String(SimpleString),
+    String(S),
     /// One UTF-16 unit.
     Char(u16),
 }
@@ -37,6 +44,13 @@ mod tag {
     pub const DOUBLE: i8 = 9;
     pub const STRING: i8 = 10;
     pub const CHAR: i8 = 11;
+
+    #[inline(always)]
+    pub fn fixed_size(tag: i8) -> Option<usize> {
+        const NONE: u8 = u8::MAX;
+        const BY_TAG: [u8; 13] = [0, NONE, 1, 1, NONE, 2, 4, 8, 4, 8, NONE, 2, NONE];
+        Some(BY_TAG[usize::from(tag as u8).min(12)]).filter(|&size| size != NONE).map(usize::from)
+    }
 }
 
 /// One property as it lies in a frame. Checking and searching use this, and so share no buffer.
@@ -52,16 +66,27 @@ impl<'a> Entry<'a> {
         let name = reader.slice("property_name", name_len)?;
         let offset = reader.offset();
         let tag = reader.i8("property_type")?;
-        let len = match tag {
-            tag::NULL => 0,
-            tag::BOOL | tag::BYTE => 1,
-            tag::SHORT | tag::CHAR => 2,
-            tag::INT | tag::FLOAT => 4,
-            tag::LONG | tag::DOUBLE => 8,
-            tag::BYTES | tag::STRING => reader.length("property_value")?,
+        let len = match tag::fixed_size(tag) {
+            Some(size) => size,
+            None if matches!(tag, tag::BYTES | tag::STRING) => reader.length("property_value")?,
             _ => return Err(DecodeError::new("property_type", offset, tag.into(), Problem::UnknownPropertyType)),
         };
         Ok(Self { name, tag, value: reader.slice("property_value", len)? })
+    }
+
+    /// Takes one from the front of entries that have been checked.
+    #[inline(always)]
+    fn split_off(rest: &mut &'a [u8]) -> Option<Self> {
+        let length = |bytes: &[u8]| bytes.first_chunk().map_or(0, |length| u32::from_be_bytes(*length) as usize);
+        let (name, after) = rest.get(4..)?.split_at_checked(length(rest))?;
+        let (tag, after) = after.split_first().map(|(&tag, after)| (tag as i8, after))?;
+        // Types come in no order that a processor could predict, so this takes no branch on them.
+        let fixed = tag::fixed_size(tag);
+        let (start, size) =
+            std::hint::select_unpredictable(fixed.is_some(), (0, fixed.unwrap_or(0)), (4, length(after)));
+        let (value, after) = after.get(start..)?.split_at_checked(size)?;
+        *rest = after;
+        Some(Self { name, tag, value })
     }
 
     fn is_named(&self, name: &str) -> bool {
@@ -69,17 +94,31 @@ impl<'a> Entry<'a> {
     }
 
     fn value(&self, buffer: &Bytes) -> Value {
-        let bits = || self.value.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        self.value_as(|bytes| buffer.slice_ref(bytes), |text| SimpleString::from_utf16le(buffer.slice_ref(text)))
+    }
+
+    #[inline(always)]
+    fn borrowed_value(&self) -> Value<&'a [u8], &'a [u8]> {
+        self.value_as(|bytes| bytes, |text| text)
+    }
+
+    #[inline(always)]
+    fn value_as<B, S>(&self, bytes: impl Fn(&'a [u8]) -> B, text: impl Fn(&'a [u8]) -> S) -> Value<B, S> {
+        let bits = || match *self.value {
+            [a, b, c, d, e, f, g, h] => u64::from_be_bytes([a, b, c, d, e, f, g, h]),
+            [a, b, c, d] => u32::from_be_bytes([a, b, c, d]).into(),
+            _ => self.value.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        };
         match self.tag {
             tag::BOOL => Value::Bool(bits() != 0),
             tag::BYTE => Value::Byte(bits() as i8),
-            tag::BYTES => Value::Bytes(buffer.slice_ref(self.value)),
+            tag::BYTES => Value::Bytes(bytes(self.value)),
             tag::SHORT => Value::Short(bits() as i16),
             tag::INT => Value::Int(bits() as i32),
             tag::LONG => Value::Long(bits() as i64),
             tag::FLOAT => Value::Float(bits() as u32),
             tag::DOUBLE => Value::Double(bits()),
-            tag::STRING => Value::String(SimpleString::from_utf16le(buffer.slice_ref(self.value))),
+            tag::STRING => Value::String(text(self.value)),
             tag::CHAR => Value::Char(bits() as u16),
             _ => Value::Null,
         }
@@ -115,6 +154,8 @@ impl Value {
 pub struct Properties {
     /// The count and the entries, checked; empty where the message has none.
     encoded: Bytes,
+    /// Made when a selector first looks, as Artemis then fills its hash map.
+    index: OnceLock<PropertyIndex>,
 }
 
 impl Properties {
@@ -126,7 +167,7 @@ impl Properties {
         for _ in 0..reader.length("properties")? {
             Entry::read(reader)?;
         }
-        Ok(Self { encoded: reader.since(start) })
+        Ok(Self { encoded: reader.since(start), index: OnceLock::new() })
     }
 
     pub(super) fn write(&self, out: &mut Vec<u8>) {
@@ -139,8 +180,8 @@ impl Properties {
     }
 
     fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        let mut reader = Reader::new(&self.encoded, self.encoded.len().min(4));
-        std::iter::from_fn(move || if reader.remaining() > 0 { Entry::read(&mut reader).ok() } else { None })
+        let mut rest = self.encoded.get(4..).unwrap_or_default();
+        std::iter::from_fn(move || Entry::split_off(&mut rest))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (SimpleString, Value)> {
@@ -148,8 +189,51 @@ impl Properties {
         self.entries().map(move |entry| (name(&entry), entry.value(&self.encoded)))
     }
 
+    /// In little-endian UTF-16.
+    pub fn names(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries().map(|entry| entry.name)
+    }
+
     pub fn get(&self, name: &str) -> Option<Value> {
         self.entries().filter(|entry| entry.is_named(name)).last().map(|entry| entry.value(&self.encoded))
+    }
+
+    /// For selectors, which look at a message again and again. Of two with one name the last counts, as in Java.
+    #[inline(always)]
+    pub fn find(&self, name: &PropertyName) -> Option<Value<&[u8], &[u8]>> {
+        let entry = match self.index.get().or_else(|| self.make_index()) {
+            Some(index) => index.find(name, |offset| self.entry_at(offset).filter(|entry| *entry.name == *name.bytes)),
+            None => self.walk_to(name),
+        };
+        Some(entry?.borrowed_value())
+    }
+
+    /// As [`Properties::find`], for a single look that does not pay for an index.
+    #[inline]
+    pub fn find_once(&self, name: &PropertyName) -> Option<Value<&[u8], &[u8]>> {
+        Some(self.walk_to(name)?.borrowed_value())
+    }
+
+    fn walk_to(&self, name: &PropertyName) -> Option<Entry<'_>> {
+        self.entries().filter(|entry| *entry.name == *name.bytes).last()
+    }
+
+    #[inline(always)]
+    fn entry_at(&self, offset: usize) -> Option<Entry<'_>> {
+        Entry::split_off(&mut self.encoded.get(offset..)?)
+    }
+
+    fn make_index(&self) -> Option<&PropertyIndex> {
+        let count = u32::from_be_bytes(*self.encoded.first_chunk()?) as usize;
+        if count < FEWEST_INDEXED || self.encoded.len() > PropertyIndex::MAX_SIZE {
+            return None;
+        }
+        let mut rest = &self.encoded[4..];
+        let entries = std::iter::from_fn(|| {
+            let offset = self.encoded.len() - rest.len();
+            Some((Entry::split_off(&mut rest)?.name, offset))
+        });
+        Some(self.index.get_or_init(|| PropertyIndex::new(count, entries, |offset| Some(self.entry_at(offset)?.name))))
     }
 
     /// These properties with one added or replaced.
@@ -173,7 +257,13 @@ impl FromIterator<(SimpleString, Value)> for Properties {
             count += 1;
         }
         encoded[..4].copy_from_slice(&count.to_be_bytes());
-        if count == 0 { Self::default() } else { Self { encoded: encoded.into() } }
+        if count == 0 {
+            return Self::default();
+        }
+        let properties = Self { encoded: encoded.into(), index: OnceLock::new() };
+        // Made now, the index is shared by all copies of the message.
+        properties.make_index();
+        properties
     }
 }
 

@@ -2,9 +2,10 @@
 
 use bytes::BufMut;
 
+use super::control::{CreateQueue, QueueSettings, Routing};
 use super::{DecodeError, Payload, Reader, SimpleString, Writer, kind};
 
-/// `SESS_QUEUEQUERY_RESP_V3`. The settings that have no field here are written as a default broker has them.
+/// `SESS_QUEUEQUERY_RESP_V3`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct QueueInfo {
     pub exists: bool,
@@ -17,29 +18,42 @@ pub struct QueueInfo {
     pub name: Option<SimpleString>,
     pub auto_create_queues: bool,
     pub auto_created: bool,
-    pub anycast: bool,
+    pub purge_on_no_consumers: bool,
+    pub routing: Routing,
+    /// -1 for no limit.
+    pub max_consumers: i32,
+    pub exclusive: bool,
     /// Replaces the window of a client that left its own at the default.
     pub default_window: Option<i32>,
+    pub settings: QueueSettings,
 }
 
 impl QueueInfo {
     pub const DEFAULT_WINDOW: i32 = 1 << 20;
+    /// How many of the [`QueueSettings`] come before the window.
+    const BEFORE_WINDOW: usize = 1;
+}
 
-    /// An empty anycast queue on a default broker.
-    pub fn new(address: SimpleString, name: SimpleString) -> Self {
+/// The queue that a request has just made on a default broker.
+impl From<CreateQueue> for QueueInfo {
+    fn from(queue: CreateQueue) -> Self {
         Self {
             exists: true,
-            durable: false,
-            temporary: false,
+            durable: queue.durable,
+            temporary: if queue.shared { !queue.durable } else { queue.temporary },
             consumer_count: 0,
             message_count: 0,
-            filter: None,
-            address: Some(address),
-            name: Some(name),
+            filter: queue.filter,
+            address: Some(queue.address),
+            name: Some(queue.name),
             auto_create_queues: true,
-            auto_created: false,
-            anycast: true,
+            auto_created: queue.auto_created,
+            purge_on_no_consumers: queue.purge_on_no_consumers,
+            routing: queue.routing,
+            max_consumers: queue.max_consumers,
+            exclusive: queue.exclusive,
             default_window: Some(Self::DEFAULT_WINDOW),
+            settings: queue.settings,
         }
     }
 }
@@ -48,7 +62,7 @@ impl Payload for QueueInfo {
     const KIND: i8 = kind::SESS_QUEUEQUERY_RESP_V3;
 
     fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        Ok(Self {
+        let mut info = Self {
             exists: reader.bool("exists")?,
             durable: reader.bool("durable")?,
             temporary: reader.bool("temporary")?,
@@ -59,17 +73,17 @@ impl Payload for QueueInfo {
             name: reader.nullable("name", Reader::simple_string)?,
             auto_create_queues: reader.bool("auto_create_queues")?,
             auto_created: reader.bool("auto_created")?,
-            anycast: {
-                reader.bool("purge_on_no_consumers")?;
-                reader.bool("routing_type")?
-            },
-            default_window: {
-                reader.i32("max_consumers")?;
-                reader.nullable("exclusive", Reader::bool)?;
-                reader.nullable("last_value", Reader::bool)?;
-                reader.nullable("default_window", Reader::i32)?
-            },
-        })
+            purge_on_no_consumers: reader.bool("purge")?,
+            routing: Routing::read(reader)?,
+            max_consumers: reader.i32("max_consumers")?,
+            exclusive: reader.optional("exclusive", Reader::bool)? == Some(true),
+            default_window: None,
+            settings: QueueSettings::default(),
+        };
+        info.settings.read(reader, 0..Self::BEFORE_WINDOW)?;
+        info.default_window = reader.optional("default_window", Reader::i32)?;
+        info.settings.read(reader, Self::BEFORE_WINDOW..QueueSettings::ALL.end)?;
+        Ok(info)
     }
 
     fn write(&self, out: &mut Vec<u8>) {
@@ -83,25 +97,13 @@ impl Payload for QueueInfo {
         }
         out.put_bool(self.auto_create_queues);
         out.put_bool(self.auto_created);
-        out.put_bool(false); // purge on no consumers
-        out.put_u8(self.anycast.into());
-        out.put_i32(-1); // max consumers
-        out.put_boxed(Some(false), Writer::put_bool); // exclusive
-        out.put_boxed(Some(false), Writer::put_bool); // last value
+        out.put_bool(self.purge_on_no_consumers);
+        out.put_i8(self.routing as i8);
+        out.put_i32(self.max_consumers);
+        out.put_boxed(Some(self.exclusive), Writer::put_bool);
+        self.settings.write(out, 0..Self::BEFORE_WINDOW, true);
         out.put_boxed(self.default_window, BufMut::put_i32);
-        out.put_nullable(None, Writer::put_simple_string); // last-value key
-        out.put_boxed(Some(false), Writer::put_bool); // non-destructive
-        out.put_boxed(Some(0), BufMut::put_i32); // consumers before dispatch
-        out.put_boxed(Some(-1), BufMut::put_i64); // delay before dispatch
-        out.put_boxed(Some(false), Writer::put_bool); // group rebalance
-        out.put_boxed(Some(-1), BufMut::put_i32); // group buckets
-        out.put_boxed(Some(false), Writer::put_bool); // auto-delete
-        out.put_boxed(Some(0), BufMut::put_i64); // auto-delete delay
-        out.put_boxed(Some(0), BufMut::put_i64); // auto-delete message count
-        out.put_nullable(None, Writer::put_simple_string); // group first key
-        out.put_boxed(Some(-1), BufMut::put_i64); // ring size
-        out.put_boxed(Some(true), Writer::put_bool); // enabled
-        out.put_boxed(Some(false), Writer::put_bool); // pause dispatch on group rebalance
+        self.settings.write(out, Self::BEFORE_WINDOW..QueueSettings::ALL.end, true);
         out.put_boxed(Some(false), Writer::put_bool); // managed by configuration
     }
 }

@@ -121,6 +121,15 @@ impl<'a> Reader<'a> {
         if self.bool(field)? { read(self, field).map(Some) } else { Ok(None) }
     }
 
+    /// A nullable value that a later release added at the end, so that an older one leaves it out.
+    pub fn optional<T>(
+        &mut self,
+        field: &'static str,
+        read: impl FnOnce(&mut Self, &'static str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if self.remaining() == 0 { Ok(None) } else { self.nullable(field, read) }
+    }
+
     /// A number that a later wire version added at the end: there if the frame has room for it.
     pub fn appended<T>(
         &mut self,

@@ -31,7 +31,19 @@ impl SimpleString {
         Some((Self(self.0.slice(..at)), Self(self.0.slice(at + 4..))))
     }
 
-    fn units(&self) -> impl Iterator<Item = u16> {
+    /// The address in a name that may be fully qualified.
+    #[must_use]
+    pub fn address_part(&self) -> Self {
+        self.split_qualified().map_or_else(|| self.clone(), |(address, _)| address)
+    }
+
+    /// The queue in a name that may be fully qualified.
+    #[must_use]
+    pub fn queue_part(&self) -> Self {
+        self.split_qualified().map_or_else(|| self.clone(), |(_, queue)| queue)
+    }
+
+    pub fn units(&self) -> impl Iterator<Item = u16> {
         self.0.as_chunks().0.iter().copied().map(u16::from_le_bytes)
     }
 }

@@ -160,7 +160,7 @@ fn what_is_not_core_is_named() {
         (b"\x00\x00\x00\x20\x02\x00\x00\x00\x00\x53\x14\xc0", "AMQP"),
         (b"\x00\x00\x01\x6a\x01ActiveMQ\x00\x00\x00\x0c\x01", "OpenWire"),
         (b"CONNECT\naccept-version:1.2\n\n\0", "STOMP"),
-        (b"GET / HTTP/1.1\r\n\r\n", "no Core traffic in the capture's 1 packets"),
+        (b"GET / HTTP/1.1\r\n\r\n", "no Core traffic in the capture's 1 packet (1 TCP connection with"),
     ];
     for (payload, cause) in cases {
         let foreign = Segment {
@@ -188,10 +188,10 @@ fn what_is_no_capture_is_named() {
     let cases: [(&[u8], &str); 7] = [
         (b"", "is empty"),
         (b"12:00:00.000000 IP localhost.1 > localhost.2", "neither a capture"),
-        (b"\x28\xb5\x2f\xfd....", "zstd"),
+        (b"\x04\x22\x4d\x18....", "lz4"),
         (b"{\"consumers\": []}", "no saved trace"),
         (&header, "no packets"),
-        (&wireless, "link type"),
+        (&wireless, "link type, IEEE802_11, Wi-Fi (105), is not"),
         (&huge_record, "damaged at byte 24"),
     ];
     for (file, cause) in cases {

@@ -55,7 +55,7 @@ pub fn recording(name: &str) -> Vec<Segment> {
     segments(&data(&format!("captures/{name}.pcap")))
 }
 
-fn segments(file: &[u8]) -> Vec<Segment> {
+pub fn segments(file: &[u8]) -> Vec<Segment> {
     let (mut rest, mut segments) = (&file[24..], Vec::new());
     while !rest.is_empty() {
         let (after, record) = pcap_parser::parse_pcap_frame(rest).unwrap();
@@ -101,7 +101,7 @@ pub struct Form {
 pub const PLAIN: Form = Form { container: Container::Pcap, link: Link::Ethernet, ipv6: false, snap_length: 1 << 18 };
 
 impl Form {
-    fn packet(self, segment: &Segment) -> Vec<u8> {
+    pub fn packet(self, segment: &Segment) -> Vec<u8> {
         let ether_type: &[u8] = if self.ipv6 { &[0x86, 0xdd] } else { &[8, 0] };
         let link = match self.link {
             Link::Ethernet => [&[0; 12], ether_type].concat(),

@@ -1,29 +1,10 @@
 //! Each rule on both sides of its boundary. `script::trace` explains the scripts.
 
-use artemis_flow::audit::{Options, Report, Severity, State, audit_trace};
+use artemis_flow::audit::{Options, State, audit_trace};
 use artemis_flow::ledger::{Event, Time, Trace};
 use serde_json::json;
 
-use crate::script::{report, trace};
-
-/// The findings' codes, an error's with `!`.
-fn summary(report: &Report) -> String {
-    let mark = |severity| if severity == Severity::Error { "!" } else { "" };
-    report.findings.iter().map(|it| format!("{}{}", it.code, mark(it.severity))).collect::<Vec<_>>().join(" ")
-}
-
-#[track_caller]
-fn check_with(options: Options, cases: &[(&str, &str)]) {
-    for (script, expected) in cases {
-        let report = audit_trace(&trace(script), options);
-        assert_eq!(summary(&report), *expected, "{script}\n{report}");
-    }
-}
-
-#[track_caller]
-fn check(cases: &[(&str, &str)]) {
-    check_with(Options::default(), cases);
-}
+use crate::script::{check, check_with, report, summary, trace};
 
 #[test]
 fn over_delivery() {
@@ -40,9 +21,9 @@ fn over_delivery() {
         // A frame may cross a reset, but not once a marker has shown that the reset was applied.
         ("open +1 +0 m100 +99", ""),
         ("open +1 force +0 marker m100 +99", ""),
-        ("open +1 +0 force marker m100 +99", "over-delivery!"),
+        ("open +1 +0 force marker m100 +99", "over-delivery! poll-without-credit"),
         ("open +1 +0 m100 m100 +99 +99", "over-delivery!"),
-        ("open +1 force +0 force marker m100 marker +99", ""),
+        ("open +1 force +0 force marker m100 marker +99", "poll-without-credit"),
     ]);
 }
 
@@ -72,7 +53,7 @@ fn credit_leak() {
         ("open +201 m100 m100 a2 w1000", ""),
         ("open +200 m100 m100 a2 w1000 close", "credit-leak!"),
         ("open +200 m100 m100 a2 w1000 hangup", "credit-leak!"),
-        ("open +200 m100 m100 a2 close w1000", ""),
+        ("open +200 m100 m100 a2 close w1000", "credit-leak"),
         ("open +200 m100 m100 i2 w1000", "starved"),
         ("open +200 m100 m100 i2 i1 w1000", "credit-leak!"),
         ("open +200 m100 m100 a7 w1000", "starved"),
@@ -94,9 +75,11 @@ fn a_large_message_that_is_acknowledged_may_still_be_unread() {
     check(&[
         ("open +1000 l100 k900 a1 w5000", "starved"),
         ("open +1000 l100 a1 k900 w5000", "starved"),
-        ("open +1000 l100 k800 m100 a1 a2 w5000", "credit-leak!"),
+        ("open +1000 l100 e800 m100 a1 a2 w5000", "credit-leak!"),
         ("open +1000 m100 l100 k800 i2 i1 w5000", "starved"),
-        ("open +1000 l100 k900 rollback w5000", "starved"),
+        ("open +1000 l100 e900 rollback w5000", "starved"),
+        // Nobody can read one that was cut short.
+        ("open +1000 l100 k900 rollback w5000", "credit-leak!"),
     ]);
 }
 
@@ -111,9 +94,9 @@ fn artemis_5616_a_message_is_refunded_twice_until_the_balance_wraps() {
 
 #[test]
 fn artemis_4141_the_chunks_of_an_expired_message_are_not_refunded() {
-    check(&[("open +1000 l100 k500 x1 k500 w1000", "credit-leak!"), ("open +1000 l100 k500 x1 k500 +1100 w1000", "")]);
+    check(&[("open +1000 l100 k500 x1 k500 w1000", "credit-leak!"), ("open +1000 l100 k500 x1 e500 +1100 w1000", "")]);
     // The chunks are the expired message's, though another large one is still held.
-    check(&[("open +1000 l100 l100 x2 k900 w1000", "credit-leak!")]);
+    check(&[("open +1000 l100 e50 l100 x2 k900 w1000", "credit-leak!")]);
 }
 
 #[test]
@@ -135,7 +118,7 @@ fn hornetq_385_an_empty_poll_leaves_its_credit_behind() {
         ("open +1 force marker w1000 m100 +1 +99", "stale-credit"),
         ("open +1 force marker w1000 m100 +99", "stale-credit"),
         ("open +1 m100 +99 +1 force marker w999", ""),
-        ("open +1 m100 +99 force marker w1000", ""),
+        ("open +1 m100 +99 force marker w1000", "poll-without-credit"),
         ("open +1 m100 +99 +1 force marker +0 w1000", ""),
         ("open +1 m100 +99 +1 force marker m100 +99 w1000", ""),
         ("open +1 force m100 +99 +1 marker w1000", ""),
@@ -155,7 +138,12 @@ fn hornetq_538_a_refund_comes_out_as_a_command() {
 
 #[test]
 fn hornetq_522_a_recreated_consumer_is_never_granted_anything() {
-    check(&[("reopen w1000", "never-granted"), ("stop open w1000", ""), ("open close", ""), ("open refuse", "")]);
+    check(&[
+        ("reopen w1000", "never-granted"),
+        ("stop open w1000", "not-started"),
+        ("open close", ""),
+        ("open refuse", ""),
+    ]);
     assert_eq!(report("open refuse").consumers, []);
 }
 
@@ -183,12 +171,13 @@ fn overflow_and_disable_raise_only_their_own_codes() {
 fn starved() {
     check(&[
         ("open +200 m100 m100", "starved"),
-        ("open +201 m100 m100 w5000", ""),
+        ("open +201 m100 m100 w5000", "not-acknowledging"),
         ("open +200 m100 m100 close", ""),
-        ("open +1 m100 +99 w5000", ""),
-        ("open +100 m100 w500 +100 m100 w499", "out-of-credit"),
-        ("open +100 m100 w500 +100 m100 w500", "starved"),
-        ("open +100 m100 w5000 +100 m100 w1000", "starved"),
+        ("open +1 m100 +99 w5000", "not-acknowledging"),
+        ("open +100 m100 w100 +100 m100 w999", ""),
+        ("open +100 m100 w100 +100 m100 w1000", "starved"),
+        ("open +100 m100 w5000 +100 m100 w14999", ""),
+        ("open +100 m100 w5000 +100 m100 w15000", "starved"),
     ]);
     let figures = &report("open +250 m100 m100 m100 a1 w2000").findings[0].figures;
     assert_eq!(*figures, json!({"balance": -50, "messages": 2, "bytes": 200, "seconds": 2.0}));
@@ -225,7 +214,7 @@ fn hogging_that_has_ended_is_one_finding_for_each_spell() {
     check(&[
         ("open +1000 m100 m100 w5000 @1 open +1000 w999 @0 a2", ""),
         ("@1 open +1000 w5000 @0 open +1000 m100 m100 w999 a2", ""),
-        ("open +1000 m100 m100 @1 open +1000 close w5000", ""),
+        ("open +1000 m100 m100 @1 open +1000 close w5000", "not-acknowledging"),
         ("open +1000 m100 m100 @1 open +1000 m100 w5000 a3 @0 w999 a2", ""),
         ("open +1000 m100 m100 @1 open +1000 m100 w5000 +100 @0 w999 a2", ""),
         ("open +1000 m100 m100 @1 open +1000 m100 w5000 +100 @0 w1000 a2", "hogging"),
@@ -244,7 +233,9 @@ fn producer_blocked() {
     check(&[
         ("ask w999 give", ""),
         ("ask w1000 give", "producer-blocked"),
-        ("ask ask give", "producer-blocked"),
+        ("ask", "producer-blocked"),
+        ("ask w100 give ask w299", ""),
+        ("ask w100 give ask w301", "producer-blocked"),
         ("ask deny give", "producer-blocked"),
         ("ask hangup", ""),
         ("ask w1000 hangup", "producer-blocked"),

@@ -3,26 +3,35 @@
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from .._errors import ArtemisFlowError
-from . import audit, dump, tap
+from . import audit, diagnose, dump, sweep, tap
 
 CANNOT_JUDGE = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        # argparse quotes what it does not understand, and a URL or what follows it may hold a password.
+        super().error(re.sub(r"(?s)(://|--password\b).*", r"\1...", message))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="artemis-flow",
-        description="Find out why an Artemis Core consumer is stuck.",
-        epilog="The exit status is 0 with no error finding, 1 with one, and 2 for input that cannot be judged.",
+        description="Test and debug the credit-based flow control of ActiveMQ Artemis's Core protocol.",
+        epilog="The exit status is 0 if nothing is wrong, 1 if something is, and 2 if the command cannot judge.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in {"audit": audit, "dump": dump, "tap": tap}.items():
+    for command in (audit, diagnose, dump, sweep, tap):
+        name = command.__name__.rpartition(".")[2]
         command.configure(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
     options = parser.parse_args(arguments)
     # A queue's name may hold what the terminal's encoding does not.

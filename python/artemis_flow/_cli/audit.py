@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from .._native.audit import audit
-from .shared import add_audit_options, add_files, show_report, sources
+from .shared import add_audit_options, add_files, show_report, sources, status_line
 
 QUIET_SECONDS = 0.3
 
@@ -35,16 +35,11 @@ def run(options: argparse.Namespace) -> int:
 def progress_line(files: list[str]) -> Iterator[Callable[[int], None]]:
     """A line on standard error that appears once the reading has taken a while, and is wiped at the end."""
     total = sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else 0
-    start, line = time.monotonic(), ""
+    start = time.monotonic()
 
     def show(done: int) -> None:
-        nonlocal line
         if time.monotonic() - start >= QUIET_SECONDS:
-            line = f"read {done / 1e6:,.0f} MB" + (f" of {total / 1e6:,.0f} ({done / total:.0%})" if total else "")
-            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+            write(f"read {done / 1e6:,.0f} MB" + (f" of {total / 1e6:,.0f} ({done / total:.0%})" if total else ""))
 
-    try:
+    with status_line() as write:
         yield show
-    finally:
-        if line:
-            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)

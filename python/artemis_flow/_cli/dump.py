@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from .._native.audit import dump
-from .shared import add_files, integer_in, sources
+from .shared import add_files, integer_in, print_json, sources
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     dump(
         sources(options.files),
-        sys.stdout.write,
+        print_json if options.json else sys.stdout.write,
         types=options.type,
         consumers=options.consumer,
         channels=options.channel,

@@ -1,9 +1,12 @@
 """The arguments and the output that commands have in common."""
 
 import argparse
+import contextlib
+import json
+import re
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO
 
 from .._errors import ArgumentError
@@ -22,7 +25,7 @@ def integer_in(least: int, most: int) -> Callable[[str], int]:
 
 
 def add_files(parser: argparse.ArgumentParser, kinds: str) -> None:
-    help = f"{kinds}, gzipped or not; the files of a rotated capture, in any order; or - for standard input"
+    help = f"{kinds}, plain, gzip or zstd; the files of a rotated capture, in any order; or - for standard input"
     parser.add_argument("files", nargs="+", metavar="FILE", help=help)
 
 
@@ -44,7 +47,34 @@ def add_audit_options(parser: argparse.ArgumentParser) -> None:
     add("--allow", action="append", default=[], choices=CODES, metavar="CODE", help="do not exit 1 for this finding")
 
 
+@contextlib.contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """A line on standard error that each call rewrites, and that is wiped at the end."""
+    shown = ""
+
+    def show(line: str) -> None:
+        nonlocal shown
+        if line != shown:
+            print(f"\r{line:<{len(shown)}}", end="", file=sys.stderr, flush=True)
+            shown = line
+
+    try:
+        yield show
+    finally:
+        if shown:
+            print(f"\r{' ' * len(shown)}\r", end="", file=sys.stderr, flush=True)
+
+
+def print_json(text: str) -> None:
+    """Print JSON text in printable ASCII, which is valid in any locale and cannot steer a terminal."""
+    # Such characters can stand only inside a string, where an escape means the same.
+    print(re.sub(r"[^\x00-\x7e]+", lambda run: json.dumps(run[0])[1:-1], text.rstrip("\n")))
+
+
 def show_report(report: Report, options: argparse.Namespace) -> int:
     """Print the report, and return the exit status."""
-    print(report.to_json() if options.json else report)
+    if options.json:
+        print_json(report.to_json())
+    else:
+        print(report)
     return int(any(finding.code not in options.allow for finding in report.errors))

@@ -19,6 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("upstream", metavar="URL", help="the broker, such as tcp://localhost:61616")
     add("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     add("--port", type=int, default=0, help="the port to listen on (default: any free one)")
+    add("--tls-certificate", metavar="FILE", help="listen with TLS, with this PEM certificate")
+    add("--tls-key", metavar="FILE", help="its PEM key, if that is in another file")
     add("--latency", type=float, default=0.0, metavar="SECONDS", help="a delay to add in each direction")
     add("--save", type=os.path.abspath, metavar="FILE", help="save the trace here on exit")
     add("--capacity", type=int, default=1_000_000, metavar="EVENTS", help="how many of the latest events to save")
@@ -32,7 +34,13 @@ def run(options: argparse.Namespace) -> int:
         raise ArgumentError(f"cannot save to {options.save}: it must be a file in a folder that exists")
     capacity = options.capacity if options.save else 1
     with Tap(
-        options.upstream, host=options.host, port=options.port, latency=options.latency, trace_capacity=capacity
+        options.upstream,
+        host=options.host,
+        port=options.port,
+        latency=options.latency,
+        trace_capacity=capacity,
+        tls_certificate=options.tls_certificate,
+        tls_key=options.tls_key,
     ) as tap:
         watch = Watch(tap.trace, window=options.window, grace=options.grace, manual_credit=options.manual_credit)
         serve_until_stopped(tap)

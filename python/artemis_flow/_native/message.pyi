@@ -1,9 +1,24 @@
-from collections.abc import Mapping
-from typing import Self, TypeAlias, final
+from collections.abc import Iterable, Mapping
+from typing import Self, TypeAlias, TypedDict, Unpack, final, type_check_only
 
-from .packets import _BytesLike
+from .engine import Delivery
+from .packets import Packet, _BytesLike
 
 _Value: TypeAlias = bool | int | float | str | bytes | None
+
+@type_check_only
+class _Headers(TypedDict, total=False):
+    address: str | None
+    priority: int
+    large: bool
+    expiration: int
+    timestamp: int
+    durable: bool
+    user_id: _BytesLike | None
+    message_id: int
+    properties: Mapping[str, _Value | _BytesLike] | None
+
+def whole_messages(frames: Iterable[Delivery | Packet]) -> list[Message]: ...
 
 @final
 class Message:
@@ -22,6 +37,15 @@ class Message:
         message_id: int = 0,
         properties: Mapping[str, _Value | _BytesLike] | None = None,
     ) -> Self: ...
+    @staticmethod
+    def from_text(text: str | None, **keywords: Unpack[_Headers]) -> Message: ...
+    @staticmethod
+    def from_map(entries: Mapping[str, _Value | _BytesLike], **keywords: Unpack[_Headers]) -> Message: ...
+    @staticmethod
+    def from_bytes(body: _BytesLike, **keywords: Unpack[_Headers]) -> Message: ...
+    def as_text(self) -> str | None: ...
+    def as_map(self) -> dict[str, _Value]: ...
+    def as_bytes(self) -> bytes: ...
     @property
     def body(self) -> bytes: ...
     @property

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from os import PathLike
 from typing import Any, Self, TypeAlias, final
 
 from typing_extensions import disjoint_base
@@ -30,8 +31,20 @@ class Server:
 
 @final
 class Broker(Server):
-    def __new__(cls, *, host: str = "127.0.0.1", port: int = 0, trace_capacity: int = 100_000) -> Self: ...
-    def create_queue(self, name: str, *, address: str | None = None, multicast: bool = False) -> Queue: ...
+    def __new__(
+        cls,
+        *,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        trace_capacity: int = 100_000,
+        tls_certificate: str | PathLike[str] | None = None,
+        tls_key: str | PathLike[str] | None = None,
+        max_connections: int = 4096,
+        journal_record_limit: int | None = None,
+    ) -> Self: ...
+    def create_queue(
+        self, name: str, *, address: str | None = None, multicast: bool = False, exclusive: bool = False
+    ) -> Queue: ...
     @property
     def queues(self) -> dict[str, Queue]: ...
     def consumers(self, queue: Queue | str | None = None) -> list[ServerConsumer]: ...
@@ -59,6 +72,9 @@ class Tap(Server):
         host: str = "127.0.0.1",
         port: int = 0,
         trace_capacity: int = 100_000,
+        tls_certificate: str | PathLike[str] | None = None,
+        tls_key: str | PathLike[str] | None = None,
+        max_connections: int = 4096,
     ) -> Self: ...
     def drop(
         self,

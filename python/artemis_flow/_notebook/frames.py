@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, cast
 
+from .._errors import ArgumentError
 from .._native.audit import Report
 from .._native.sim import trace_columns
 from .._native.trace import Trace
@@ -42,7 +43,17 @@ def _from_attributes(items: Sequence[object], dtypes: dict[str, str]) -> "DataFr
     return cast("DataFrame", pandas.DataFrame(columns))
 
 
-def report_dataframe(report: Report) -> "DataFrame":
+def report_dataframe(report: Report, rows: str) -> "DataFrame":
+    party = {"session": "int64", "client": "string", "address": "string", "open": "bool", "messages": "int64"}
+    if rows == "producers":
+        sums = dict.fromkeys(("requested", "granted", "spent"), "int64")
+        return _from_attributes(report.producers, party | sums | {"balance": "Int64"})
+    if rows == "consumers":
+        party |= {"consumer_id": "int64", "queue": "string", "state": "category", "manual_credit": "bool"}
+        sums = dict.fromkeys(("charged", "refunded", "drift"), "int64")
+        return _from_attributes(report.consumers, party | sums | {"balance": "Int64", "window": "Int64"})
+    if rows != "findings":
+        raise ArgumentError(f'rows must be "findings", "consumers" or "producers", not {rows!r}')
     dtypes = dict.fromkeys(("code", "severity", "side"), "category")
     dtypes |= {"session": "Int64", "consumer_id": "Int64", "queue": "string", "time": "float64", "packet": "Int64"}
     dtypes |= {"count": "int64", "figures": "object", "message": "string", "advice": "string"}

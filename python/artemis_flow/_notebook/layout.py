@@ -5,21 +5,28 @@ from collections.abc import Mapping
 
 from .._native.packets import Packet
 from .markup import AMBER, BLUE, GREEN, PURPLE, RED, card, element, table, tinted
-from .text import printable
+from .text import count, printable
 
 _MOST_BYTES = 16
 _MOST_PROPERTIES = 8
 _MOST_CHARACTERS = 60
+# A long layout keeps this many fields at each end. Properties are in its middle.
+_FIELDS_AT_EACH_END = 40
 
 
 def packet_html(packet: Packet) -> str:
     frame = packet.encode()
     colours = itertools.cycle((BLUE, AMBER, GREEN, PURPLE, RED))
-    rows = []
-    for (name, offset, length, may_show), colour in zip(packet._layout(), colours, strict=False):
+    rows: list[tuple[object, ...]] = []
+    fields = packet._layout()
+    left_out = max(0, len(fields) - 2 * _FIELDS_AT_EACH_END)
+    del fields[_FIELDS_AT_EACH_END : _FIELDS_AT_EACH_END + left_out]
+    for (name, offset, length, may_show), colour in zip(fields, colours, strict=False):
         digits = frame[offset : offset + min(length, _MOST_BYTES)].hex(" ") + " …" * (length > _MOST_BYTES)
         shown = element("span", "font-family:monospace", tinted(digits, colour)) if may_show else "hidden"
         rows.append((offset, length, name, shown, _value(packet, name) if may_show else "may hold a password"))
+    if left_out:
+        rows.insert(_FIELDS_AT_EACH_END, (None, None, f"{count(left_out, 'field')} not shown", None, None))
     title = f"{type(packet).__name__}: {packet.type_name}, {len(frame):,} bytes"
     return card(title, table(("offset", "length", "field", "bytes", "value"), rows, ("field", "bytes", "value")))
 
@@ -35,5 +42,5 @@ def _value(packet: Packet, field: str) -> str | None:
 
 def _short(value: object) -> str:
     if isinstance(value, bytes):
-        return f"{len(value):,} bytes"
+        return count(len(value), "byte")
     return f'"{printable(value, _MOST_CHARACTERS)}"' if isinstance(value, str) else str(value)

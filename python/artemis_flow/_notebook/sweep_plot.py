@@ -1,4 +1,4 @@
-"""The trade between throughput, fairness and memory."""
+"""The trade between throughput, fairness, memory and latency."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -17,16 +17,21 @@ _MOST_LABELS = 20
 
 def plot_sweep(sweep: SweepResult, axes: Sequence["Axes"] | None) -> tuple["Axes", ...]:
     if axes is None:
-        _, axes = require("matplotlib.pyplot").subplots(3, sharex=True, figsize=(8, 6), layout="constrained")
-    if not hasattr(axes, "__len__") or len(axes) != 3:
-        raise ArgumentError("axes must be three matplotlib axes: for throughput, fairness and memory")
-    throughput, fairness, memory = axes
+        _, made = require("matplotlib.pyplot").subplots(4, sharex=True, figsize=(8, 7.5), layout="constrained")
+        # Callers unpack three.
+        return plot_sweep(sweep, made)[:3]
+    if not hasattr(axes, "__len__") or len(axes) not in (3, 4):
+        raise ArgumentError(
+            "axes must be three matplotlib axes, for throughput, fairness and memory, or a fourth for latency"
+        )
+    throughput, fairness, memory, *rest = axes
     results, chosen = sweep.results, sweep.recommended
     places = range(len(results))
     panels: tuple[tuple[Axes, str, list[float]], ...] = (
         (throughput, "messages a second", [result.throughput for result in results]),
         (fairness, "fairness", [result.fairness for result in results]),
         (memory, "peak buffered", [result.peak_buffered_bytes for result in results]),
+        *((latency, "latency", [result.latency.p50 for result in results]) for latency in rest),
     )
     labelled = places[:: -(-len(results) // _MOST_LABELS)]
     labels = [text.window(results[place].window).replace(" ", "\n") for place in labelled]
@@ -36,11 +41,17 @@ def plot_sweep(sweep: SweepResult, axes: Sequence["Axes"] | None) -> tuple["Axes
         ax.set_ylabel(label)
         ax.set_xticks(labelled, labels)
         ax.grid(alpha=0.25)
-    throughput.set_title(text.recommendation(chosen.window, sweep.within, sweep.paced))
+    throughput.set_title(text.recommendation(sweep))
     throughput.update_datalim([(0, 0)])
     throughput.set_ylim(bottom=0)
     fairness.set_ylim(0, 1.08)
     memory.set_yscale("log", base=2)
     memory.yaxis.set_major_formatter(lambda count, _: text.size(count))
-    memory.set_xlabel("consumerWindowSize")
-    return throughput, fairness, memory
+    for latency in rest:
+        (p99,) = latency.plot(places, [result.latency.p99 for result in results], "o--", color="C3", markersize=3)
+        latency.legend([p99, latency.lines[0]], ["p99", "p50"], loc="upper left", ncols=2)
+        if all(result.latency.p50 > 0 for result in results):
+            latency.set_yscale("log", base=2)
+        latency.yaxis.set_major_formatter(lambda seconds, _: text.duration(seconds))
+    axes[-1].set_xlabel("consumerWindowSize")
+    return tuple(axes)

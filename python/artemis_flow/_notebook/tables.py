@@ -67,7 +67,8 @@ def trace_html(trace: Trace) -> str:
         f"Earlier events {fate}: {count:,}" for count, fate in ((dropped, "dropped"), (skipped, "not shown")) if count
     ]
     return card(
-        f"Trace of {totals.events:,} events: {totals.granted:,} bytes granted, {totals.charged:,} charged",
+        f"Trace of {text.count(totals.events, 'event')}: {text.count(totals.granted, 'byte')} granted, "
+        f"{totals.charged:,} charged",
         *map(note, hidden),
         table(("#", "seconds", "session", "consumer", "event", "bytes", "balance"), rows, ["event"]),
     )
@@ -80,6 +81,7 @@ def _finding(finding: Finding) -> Markup:
         "session": finding.session,
         "consumer": finding.consumer_id,
         "queue": finding.queue,
+        "address": finding.address,
         "packet": finding.packet,
         "count": finding.count if finding.count > 1 else None,
     }
@@ -93,34 +95,25 @@ def _finding(finding: Finding) -> Markup:
     )
 
 
-def report_html(report: Report) -> str:
-    consumers, findings, errors = report.consumers, report.findings, len(report.errors)
-    flagged = {(finding.session, finding.consumer_id) for finding in findings}
-    by_interest = sorted(consumers, key=lambda one: ((one.session, one.consumer_id) not in flagged, not one.open))
-    rows = [
-        (
-            *(one.session, one.consumer_id, one.queue, one.open, _balance(one.balance, one.state)),
-            *(one.window, one.messages, one.charged, one.refunded, one.drift),
-        )
-        for one in by_interest[:_MOST_ROWS]
+def _report_table(headings: list[str], rows: list[list[int | str | None]], hidden: int) -> Markup:
+    tinted_rows = [
+        [_balance(cell, None) if heading == "balance" and isinstance(cell, int) else cell for heading, cell in pairs]
+        for pairs in (zip(headings, row, strict=True) for row in rows[:_MOST_ROWS])
     ]
-    headings = ("session", "consumer", "queue", "open", "balance", "window", "messages", "charged", "refunded", "drift")
-    counts = ((errors, "error"), (len(findings) - errors, "warning"))
+    hidden += len(rows) - len(tinted_rows)
+    shown = table(headings, tinted_rows, ["queue", "producer on", "client", "state"])
+    return Markup(shown + (note(f"Rows not shown: {hidden:,}") if hidden else ""))
+
+
+def report_html(report: Report) -> str:
+    findings, errors = report.findings, len(report.errors)
     return card(
-        "Audit: " + ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts),
-        table(headings, rows, ["queue"]),
-        _rest(consumers, _MOST_ROWS, "consumers"),
+        f"Audit: {text.count(errors, 'error')}, {text.count(len(findings) - errors, 'warning')}",
+        *(_report_table(*one) for one in report._tables()),
         *map(_finding, findings[:_MOST_ROWS]),
         _rest(findings, _MOST_ROWS, "findings"),
+        *(note(line) for paragraph in report.notes for line in paragraph.split("\n")),
     )
-
-
-_FIGURES = ("throughput", "time to drain", "latency p50", "p99", "fairness", "peak buffered")
-
-
-def _figures(result: SimulationResult) -> tuple[str, ...]:
-    times = map(text.duration, (result.time_to_drain, result.latency.p50, result.latency.p99))
-    return (text.rate(result.throughput), *times, f"{result.fairness:.2f}", text.size(result.peak_buffered_bytes))
 
 
 def simulation_html(result: SimulationResult) -> str:
@@ -132,8 +125,8 @@ def simulation_html(result: SimulationResult) -> str:
         for index, one in enumerate(result.consumers[:_MOST_ROWS])
     ]
     return card(
-        f"Simulation of {result.messages:,} messages",
-        table(_FIGURES, [_figures(result)]),
+        f"Simulation of {text.count(result.messages, 'message')}",
+        table(text.FIGURES, [text.figures(result)]),
         table(("consumer", "window", "messages", "share", "idle", "peak buffered"), rows),
         _rest(result.consumers, _MOST_ROWS, "consumers"),
     )
@@ -142,8 +135,8 @@ def simulation_html(result: SimulationResult) -> str:
 def sweep_html(sweep: SweepResult) -> str:
     chosen = sweep.recommended.window
     rows = [
-        (tinted(text.window(chosen), GREEN) if one.window == chosen else text.window(one.window), *_figures(one))
+        (tinted(text.window(chosen), GREEN) if one.window == chosen else text.window(one.window), *text.figures(one))
         for one in sweep.results[:_MOST_WINDOWS]
     ]
-    title = text.recommendation(chosen, sweep.within, sweep.paced)
-    return card(title, table(("window", *_FIGURES), rows), _rest(sweep.results, _MOST_WINDOWS, "windows"))
+    title = text.recommendation(sweep)
+    return card(title, table(("window", *text.FIGURES), rows), _rest(sweep.results, _MOST_WINDOWS, "windows"))

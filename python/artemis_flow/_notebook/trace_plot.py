@@ -1,7 +1,8 @@
-"""Each consumer's balance over time."""
+"""Each consumer's and producer's balance over time."""
 
 import math
 from collections.abc import Iterable
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ArgumentError, OutOfRangeError
@@ -17,9 +18,10 @@ if TYPE_CHECKING:
 
 _Line = dict[str, Any]
 
+_MOST_REPEATS = 1_000_000
 _MOST_CONSUMERS = 10
 _MOST_FINDINGS = 8
-_MARKERS = {"grant": ("^", 22), "delivery": ("o", 7), "reset": ("x", 30), "disable": ("*", 110)}
+_MARKERS = {"grant": ("^", 22), "delivery": ("o", 7), "reset": ("x", 30), "disable": ("*", 110), "send": ("v", 14)}
 # Markers shrink as a line gets more than this many points, so that they do not bury it.
 _ROOMY = 150
 _LANE = 0.022
@@ -31,6 +33,7 @@ def plot_trace(
     *,
     findings: bool = True,
     consumers: Iterable[int | tuple[int, int]] | None = None,
+    producers: bool | None = None,
     by_event: bool = False,
     start: float = -math.inf,
     end: float = math.inf,
@@ -47,16 +50,22 @@ def plot_trace(
     if trace.dropped and not trace:
         raise ArgumentError("this trace has kept no events: give a trace_capacity to whatever made it")
     origin, every_line = timeline(trace, by_event, start, end, max_points)
-    lines = _choose(every_line, consumers)
+    lines = _choose([line for line in every_line if line["address"] is None], consumers)
     judged = numbered(trace) if origin is None else trace
     found = audit(judged, window=window, grace=grace, manual_credit=manual_credit).findings if findings else []
-    flagged = {(finding.session, finding.consumer_id) for finding in found}
+    flagged = set(map(_subject, found))
+    # Unless asked for, a producer is drawn only where it has a finding or there is no consumer.
+    with_all = producers or (producers is None and not lines)
+    sending = (line for line in every_line if line["address"] is not None and line["points"])
+    lines += [
+        line for line in sending if with_all or (producers is None and consumers is None and _key(line) in flagged)
+    ]
     drawn = {_key(line) for line in sorted(lines, key=lambda line: _key(line) not in flagged)[:_MOST_CONSUMERS]}
     shown = [line for line in lines if _key(line) in drawn][:_MOST_CONSUMERS]
 
     axes: Axes = ax or pyplot.subplots(figsize=(9, 4.2), layout="constrained")[1]
     axes.axhline(0, color="grey", linewidth=0.6)
-    ambiguous = len({line["consumer_id"] for line in shown}) < len(shown)
+    ambiguous = len({_key(line)[1] for line in shown}) < len(shown)
     for lane, line in enumerate(shown):
         _draw(axes, line, lane, _label(line, ambiguous))
     axes.margins(y=0.1 + _LANE * len(shown))
@@ -66,20 +75,30 @@ def plot_trace(
     axes.set_ylabel("balance in bytes")
     axes.yaxis.set_major_formatter("{x:,.0f}")
     if len(shown) < len(lines):
-        axes.set_title(f"{len(shown)} of {len(lines):,} consumers", loc="right", fontsize="small")
+        kinds = "consumers" + " and producers" * any(line["address"] is not None for line in lines)
+        axes.set_title(f"{len(shown)} of {len(lines):,} {kinds}", loc="right", fontsize="small")
     _legend(axes, shown)
     return axes
 
 
-def _key(line: _Line) -> tuple[int, int]:
-    return line["session"], line["consumer_id"]
+def _key(line: _Line) -> tuple[int, int | str]:
+    return line["session"], line["consumer_id"] if line["address"] is None else line["address"]
+
+
+def _subject(finding: Finding) -> tuple[int | None, object]:
+    """The key of the line that it is about."""
+    return finding.session, finding.figures.get("address") if finding.consumer_id is None else finding.consumer_id
 
 
 def _choose(lines: list[_Line], consumers: Iterable[int | tuple[int, int]] | None) -> list[_Line]:
     if consumers is not None:
-        wanted = set(consumers)
-        if absent := wanted.difference(*({_key(line), line["consumer_id"]} for line in lines)):
-            raise ArgumentError(f"consumers names {absent.pop()!r}, which is not in the trace")
+        present = {name for line in lines for name in (_key(line), line["consumer_id"])}
+        named = list(islice(consumers, len(present) + _MOST_REPEATS + 1))
+        if absent := [name for name in named if name not in present]:
+            raise ArgumentError(f"consumers names {absent[0]!r}, which is not in the trace")
+        if len(named) > len(present) + _MOST_REPEATS:
+            raise ArgumentError(f"consumers repeats too many names; the limit is {_MOST_REPEATS}")
+        wanted = set(named)
         lines = [line for line in lines if wanted & {_key(line), line["consumer_id"]}]
     return [line for line in lines if line["points"]]
 
@@ -89,7 +108,9 @@ def _is_known(line: _Line) -> bool:
 
 
 def _label(line: _Line, with_session: bool) -> str:
-    label = f"session {line['session']}, " * with_session + f"consumer {line['consumer_id']}"
+    label = f"session {line['session']}, " * with_session
+    address = line["address"]
+    label += f"consumer {line['consumer_id']}" if address is None else f"producer on {printable(address, 30)}"
     if line["queue"] is not None:
         label += f" on {printable(line['queue'], 30)}"
     return label + " (unlimited)" * bool(line["unlimited"]) + " (dashed: change only)" * (not _is_known(line))
@@ -124,7 +145,7 @@ def _pin(
     placed = [(x, one) for x, one in zip(places, findings, strict=True) if x is not None and span[0] <= x <= span[1]]
     for row, (x, finding) in enumerate(placed[:_MOST_FINDINGS]):
         colour = RED if finding.severity == "error" else AMBER
-        own = (line for line in lines if _key(line) == (finding.session, finding.consumer_id))
+        own = (line for line in lines if _key(line) == _subject(finding))
         # Epoch seconds in a float are good to a microsecond.
         y = next(reversed([y for line in own for at, y, _, _ in line["points"] if at <= x + 1e-6]), 0)
         axes.scatter([x], [y], s=130, facecolors="none", edgecolors=colour, linewidths=1.8, zorder=4)

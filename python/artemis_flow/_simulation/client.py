@@ -1,19 +1,15 @@
-"""`ClientConsumer`: the native buffer, wired to a listener and to the broker's side."""
+"""`ClientConsumer`: the native client, and the listener that it calls."""
 
-import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from .._errors import ArgumentError, ArgumentTypeError, OutOfRangeError, WaitTimeoutError
+from .._errors import ArgumentError, ArgumentTypeError
 from .._native.engine import Delivery
 from .._native.message import Message
-from .._native.packets import Expired, FlowCreditMessage, ForceDelivery, Packet
+from .._native.packets import FlowCreditMessage, Packet
 from .._native.sim import ClientBuffer
 
 DEFAULT_WINDOW = 1_048_576
-_MOST_LOGGED = 100_000
-_YEAR = 365 * 86_400
 
 
 class _Consumer(Protocol):
@@ -55,12 +51,11 @@ class ClientConsumer:
         self._buffer = ClientBuffer(window, 0 if consumer is None else consumer.consumer_id)
         self._consumer = consumer
         self._window = window
-        self._sent: deque[Packet] = deque(maxlen=None if consumer is None else _MOST_LOGGED)
         self._listener: Callable[[Message], object] | None = None
         self._listener_reads_body = True
         self._in_listener = False
         self.expiry_clock = None
-        self._exchange()
+        self._buffer.exchange(self)
 
     @property
     def window(self) -> int:
@@ -89,9 +84,9 @@ class ClientConsumer:
 
     def pump(self) -> None:
         """Takes what the consumer has delivered since the last call, and runs the listener on what is buffered."""
-        self._exchange()
+        self._buffer.exchange(self)
         while self._listener is not None and not self._in_listener:
-            message = self._next_message(immediate=False, read_body=self._listener_reads_body)
+            message = self._buffer.receive(self, None, self._listener_reads_body)
             if message is None:
                 return
             self._in_listener = True
@@ -107,20 +102,12 @@ class ClientConsumer:
         Without `read_body`, a large message comes at once with no body, and the next receive discards its chunks.
         """
         self._check_no_listener()
-        if timeout is not None and not 0 <= timeout <= _YEAR:
-            raise OutOfRangeError(f"timeout must be None or from 0 to {_YEAR} seconds, not {timeout}")
-        deadline = time.monotonic() + (timeout or 0)
-        while (message := self._next_message(immediate=False, read_body=read_body)) is None and timeout is not None:
-            if not self._wait_for_frames(deadline):
-                return self.receive_immediate(read_body=read_body)
-        return message
+        return self._buffer.receive(self, timeout, read_body)
 
     def receive_immediate(self, *, read_body: bool = True) -> Message | None:
         """The next message. With none buffered it forces delivery, and gives up when the marker comes."""
         self._check_no_listener()
-        self._exchange()
-        self._buffer.time_out()
-        return self._next_message(immediate=True, read_body=read_body)
+        return self._buffer.receive_immediate(self, read_body)
 
     def set_listener(self, listener: Callable[[Message], object] | None, *, read_body: bool = True) -> None:
         """Has `listener` called with each message: now, and from later calls of `deliver`, `pump` and `rollback`.
@@ -139,16 +126,8 @@ class ClientConsumer:
 
         Given the consumer's `session`, it does all that Java's rollback does: stop, drop, roll back, start again.
         """
-        restart = session is not None and session.started
-        if session is not None and restart:
-            session.stop()
-        self._exchange()
-        self._buffer.clear()
-        self._send()
+        self._buffer.rollback(self, session)
         if session is not None:
-            session.rollback()
-            if restart:
-                session.start()
             self.pump()
 
     def take_packets(self) -> list[Packet]:
@@ -156,9 +135,7 @@ class ClientConsumer:
 
         With a consumer, which has had them already, only the latest 100,000 are kept.
         """
-        sent = list(self._sent)
-        self._sent.clear()
-        return sent
+        return self._buffer.take_packets()
 
     def take_credits(self) -> list[int]:
         """As `take_packets`, but gives only the values of the credit packets."""
@@ -170,51 +147,3 @@ class ClientConsumer:
     def _check_no_listener(self) -> None:
         if self._listener is not None:
             raise ArgumentError("cannot receive while a listener is set; call set_listener(None) first")
-
-    def _next_message(self, *, immediate: bool, read_body: bool) -> Message | None:
-        self._exchange()
-        while True:
-            now = time.time_ns() // 1_000_000 if self.expiry_clock is None else self.expiry_clock
-            message = self._buffer.receive(immediate, read_body, now)
-            more_came = self._exchange()
-            # A marker among the frames that came may have ended the wait.
-            if message is not None or not more_came or not self._buffer.waiting:
-                return message
-
-    def _wait_for_frames(self, deadline: float) -> bool:
-        if self._consumer is None:
-            return False
-        try:
-            return self._take(self._consumer.wait_for_deliveries(timeout=max(0.0, deadline - time.monotonic())))
-        except WaitTimeoutError:
-            return False
-
-    def _exchange(self) -> bool:
-        """Sends and takes until neither side has more to say. Returns whether any frame came."""
-        came = False
-        self._send()
-        while self._consumer is not None and self._take(self._consumer.take_deliveries()):
-            came = True
-            if not self._send():
-                break
-        return came
-
-    def _take(self, deliveries: Sequence[Delivery]) -> bool:
-        for delivery in deliveries:
-            self._buffer.deliver(delivery.packet)
-        return len(deliveries) > 0
-
-    def _send(self) -> bool:
-        packets = self._buffer.take_packets()
-        self._sent += packets
-        if self._consumer is not None:
-            for packet in packets:
-                match packet:
-                    case FlowCreditMessage(credits=credits):
-                        self._consumer.receive_credits(credits)
-                    case ForceDelivery(sequence=sequence):
-                        self._consumer.force_delivery(sequence)
-                    case Expired(message_id=message_id) if self._consumer.unacknowledged_count:
-                        # A consumer has no verb for expiry, and this frees the message just as well.
-                        self._consumer.acknowledge(message_id, individual=True)
-        return len(packets) > 0

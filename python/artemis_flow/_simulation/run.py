@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from types import SimpleNamespace
 
 from .._errors import ArgumentTypeError
-from .._native.sim import Workload
+from .._native.sim import MAX_CONSUMERS, Workload
 from .._native.trace import Trace
 from .client import DEFAULT_WINDOW
+from .costs import Costs, check_costs
 from .result import ConsumerResult, Latency, SimulationResult
+
+DEFAULT_ROUND_TRIP_TIME = 0.001
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,13 @@ def simulate(
     messages: int | None = None,
     message_size: int | Sequence[int] | Trace = 1024,
     arrival_rate: float | None = None,
-    round_trip_time: float = 0.001,
+    round_trip_time: float = DEFAULT_ROUND_TRIP_TIME,
     bandwidth: float | None = None,
     min_large_message_size: int = 102_400,
     queue: str = "q",
     seed: int = 0,
     trace_capacity: int = 100_000,
+    costs: Costs | None = None,
 ) -> SimulationResult:
     """Runs stock Java clients against the engine in virtual time, without the GIL. Equal arguments give equal results.
 
@@ -51,10 +56,13 @@ def simulate(
     queue: the queue's name, which is in every message and so costs credit.
     seed: for arrival times, and for processing times that are drawn from a list.
     trace_capacity: how many of the latest events the result's trace keeps.
+    costs: what the broker and the client themselves spend, such as `Costs()`. With None, they take no time.
     """
     if not isinstance(consumers, Iterable):
         raise ArgumentTypeError(f"consumers must be a list, such as [0.001, 0.05], not {type(consumers).__name__}")
-    plans = [one if isinstance(one, SimulatedConsumer) else SimulatedConsumer(one) for one in consumers]
+    check_costs(costs)
+    listed = islice(consumers, MAX_CONSUMERS + 1)
+    plans = [one if isinstance(one, SimulatedConsumer) else SimulatedConsumer(one) for one in listed]
     arguments = SimpleNamespace(
         window=window,
         consumers=plans,
@@ -67,6 +75,7 @@ def simulate(
         queue=queue,
         seed=seed,
         trace_capacity=trace_capacity,
+        costs=costs,
     )
     figures = Workload(arguments).run()
     total = figures["messages"]

@@ -4,13 +4,17 @@ mod dump;
 mod reading;
 mod report;
 
+use std::collections::HashMap;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use self::reading::Reading;
-use self::report::{ConsumerSummary, Finding, Report};
+use self::report::{ConsumerSummary, Finding, ProducerSummary, Report};
 use super::arg;
 use super::errors::ArgumentError;
 use super::trace::Trace;
@@ -76,13 +80,41 @@ pub fn load_trace(source: &Bound<'_, PyAny>, capacity: usize) -> PyResult<Trace>
 }
 
 pub fn save_trace(py: Python<'_>, trace: &Trace, path: PathBuf) -> PyResult<()> {
-    let mut text = Vec::new();
-    py.detach(|| ledger::file::write(&snapshot(trace), &mut text))?;
-    let mut content = PyBytes::new(py, &text).into_any();
-    if path.extension().is_some_and(|extension| extension == "gz") {
-        content = py.import("gzip")?.call_method1("compress", (content,))?;
+    let content = in_memory(py, |out| {
+        if path.extension().is_none_or(|extension| extension != "gz") {
+            return ledger::file::write(&snapshot(trace), out);
+        }
+        let mut encoder = GzEncoder::new(out, Compression::default());
+        ledger::file::write(&snapshot(trace), &mut encoder)?;
+        encoder.finish().map(drop)
+    })?;
+    path.into_pyobject(py)?.call_method1("write_bytes", (PyBytes::new(py, &content),)).map(drop)
+}
+
+/// The ledger of a trace's `last` events.
+pub fn ledger_text(py: Python<'_>, trace: &Trace, last: usize) -> PyResult<String> {
+    let text = in_memory(py, |out| trace.0.read(|trace| trace.ledger(last)).write(out))?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}
+
+/// What `write` writes. It runs without the GIL, and is stopped by Ctrl-C.
+fn in_memory(py: Python<'_>, write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send) -> PyResult<Vec<u8>> {
+    struct Interruptible<'a>(Vec<u8>, &'a Reading);
+    impl Write for Interruptible<'_> {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.1.advance(1)?;
+            self.0.write(bytes)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
     }
-    path.into_pyobject(py)?.call_method1("write_bytes", (content,)).map(drop)
+    let reading = Reading::new(None);
+    let mut out = Interruptible(Vec::new(), &reading);
+    let outcome = py.detach(|| write(&mut out));
+    reading.finish(Ok(()))?;
+    outcome.map(|()| out.0).map_err(|error| ArgumentError::new_err(error.to_string()))
 }
 
 /// Audits the events of a server's trace as they arrive, those that the trace later drops included.
@@ -111,10 +143,26 @@ impl Watch {
 
     /// The report as things stand.
     fn report(&self) -> PyResult<Report> {
+        self.ask(Auditor::report).map(Report)
+    }
+
+    /// The report at the end of a test. `waiting` says how many messages each queue has, where that is known.
+    ///
+    /// Where a consumer of a queue with messages has only just run out of credit, it first waits up to 0.25 s.
+    fn final_report(&self, py: Python<'_>, waiting: HashMap<String, u64>) -> PyResult<Report> {
+        let waiting = &|queue: &str| waiting.get(queue).copied();
+        let wait = self.ask(|auditor, now| auditor.wait_before_final_report(now, waiting))?;
+        py.detach(|| std::thread::sleep(wait));
+        self.ask(|auditor, now| auditor.final_report(now, waiting)).map(Report)
+    }
+}
+
+impl Watch {
+    fn ask<T>(&self, question: impl FnOnce(&Auditor, Time) -> T) -> PyResult<T> {
         let trace = self.0.lock();
         let auditor =
             trace.watcher::<Auditor>().ok_or_else(|| ArgumentError::new_err("the trace has another watcher"))?;
-        Ok(Report(auditor.report(recorded_until(&trace))))
+        Ok(question(auditor, recorded_until(&trace)))
     }
 }
 
@@ -124,6 +172,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("CODES", pyo3::types::PyTuple::new(module.py(), crate::audit::CODES)?)?;
     module.add_class::<ConsumerSummary>()?;
     module.add_class::<Finding>()?;
+    module.add_class::<ProducerSummary>()?;
     module.add_class::<Report>()?;
     module.add_class::<Watch>()
 }

@@ -47,6 +47,12 @@ impl Reading {
 
     fn source(&self, value: &Bound<'_, PyAny>) -> PyResult<Source> {
         if let Ok(path) = value.extract::<PathBuf>() {
+            // An error about a path quotes it, and a URL may hold a password.
+            let text = path.to_string_lossy();
+            if (text.contains(":/") || text.contains("assword=")) && !path.has_root() && !path.exists() {
+                let hint = "a recording is needed, not a URL: for a live broker, run `artemis-flow diagnose URL`";
+                return Err(CaptureError::new_err(hint));
+            }
             return Ok(Source::Path(path));
         }
         // `read1` gives what a pipe has, where `read` would wait for more.

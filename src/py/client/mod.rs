@@ -9,9 +9,11 @@ use std::time::Instant;
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
-use super::errors::{ArgumentError, BrokerError, UnsupportedError, WaitTimeoutError};
+use super::errors::{ArgumentError, BrokerError, ClosedError, WaitTimeoutError};
 use super::{arg, wait};
-use crate::net::client::{self, Error, Interrupt, Options};
+use crate::net::{self, Target};
+use crate::proto::client::{Error, Settings};
+use crate::proto::remote::{Interrupt, RemoteSession};
 use crate::wire::code;
 
 import_exception!(artemis_flow._errors, AuthenticationError);
@@ -23,13 +25,12 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         let text = error.to_string();
         match error {
-            Error::Url(error) => error.into(),
-            Error::UnsupportedParameter(_) => UnsupportedError::new_err(text),
+            Error::OtherProcess(_) => ClosedError::new_err(text),
             Error::Argument(_) => ArgumentError::new_err(text),
             Error::Authentication(_) => AuthenticationError::new_err((code::SECURITY_EXCEPTION, text)),
             Error::Connect { .. } => ConnectError::new_err(text),
             Error::NotCore { .. } | Error::BadFrame(_) => ProtocolError::new_err(text),
-            Error::Lost(_) => ConnectionLostError::new_err(text),
+            Error::Lost(_) | Error::Tls(_) => ConnectionLostError::new_err(text),
             Error::Broker { code, .. } => BrokerError::new_err((code, text)),
             Error::Timeout(_) | Error::Interrupted => WaitTimeoutError::new_err(text),
             Error::Refused(error) => error.into(),
@@ -38,8 +39,18 @@ impl From<Error> for PyErr {
     }
 }
 
-/// Runs a call that waits for the broker, without the GIL and awake to Ctrl-C.
-fn blocking<T: Send>(py: Python<'_>, call: impl FnOnce(Interrupt<'_>) -> Result<T, Error> + Send) -> PyResult<T> {
+/// Runs a session's call that waits for the broker.
+fn blocking<T: Send>(
+    py: Python<'_>,
+    session: &RemoteSession,
+    call: impl FnOnce(Interrupt<'_>) -> Result<T, Error> + Send,
+) -> PyResult<T> {
+    session.check_process()?;
+    interruptibly(py, call)
+}
+
+/// Without the GIL, and awake to Ctrl-C.
+fn interruptibly<T: Send>(py: Python<'_>, call: impl FnOnce(Interrupt<'_>) -> Result<T, Error> + Send) -> PyResult<T> {
     let (mut signal, mut last_look) = (None, Instant::now());
     let outcome = py.detach(|| {
         call(&mut || {
@@ -54,7 +65,8 @@ fn blocking<T: Send>(py: Python<'_>, call: impl FnOnce(Interrupt<'_>) -> Result<
 }
 
 /// Opens a session on a real broker, such as `tcp://127.0.0.1:61616`. It has the verbs of `ServerSession`, and sends no
-/// credit that it is not told to.
+/// credit that it is not told to. The URL takes Artemis's own parameters for TLS and HTTP Upgrade, and may list several
+/// brokers.
 ///
 /// `min_large_message_size` (102,400), `auto_commit` and `pre_acknowledge` are as for `ServerSession`. `wire_version`,
 /// from 130, is by default the newest that the broker takes. Each call fails after `timeout` seconds (10). The broker
@@ -79,9 +91,12 @@ fn connect(
     quiet: f64,
     #[pyo3(from_py_with = arg::trace_capacity)] trace_capacity: usize,
 ) -> PyResult<session::RemoteSession> {
-    let from_url = Options::from_url(url)?;
+    let (target, from_url) = Target::with_settings(url)?;
+    let password = password.or_else(|| Some(from_url.password.as_ref()?.0.clone()));
     let chunk_size = min_large_message_size.map(arg::min_large_message_size).transpose()?;
-    let mut options = Options {
+    let settings = Settings {
+        user: user.or_else(|| from_url.user.clone()),
+        password: password.map(|password| net::check_password("password", password)).transpose()?,
         min_large_message_size: chunk_size.map_or(from_url.min_large_message_size, arg::chunk_size),
         auto_commit,
         pre_acknowledge: pre_acknowledge.unwrap_or(from_url.pre_acknowledge),
@@ -91,8 +106,7 @@ fn connect(
         trace_capacity,
         ..from_url
     };
-    options.set_credentials(user, password);
-    blocking(py, |interrupt| client::RemoteSession::connect(options, interrupt)).map(session::RemoteSession)
+    interruptibly(py, |interrupt| net::connect(&target, &settings, interrupt)).map(session::RemoteSession)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

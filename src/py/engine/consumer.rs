@@ -3,13 +3,14 @@
 use pyo3::prelude::*;
 
 use super::Queue;
-use crate::engine::{self, SessionOptions};
+use crate::engine::{self, ConsumerSpec, SessionOptions};
 use crate::py::batch::Batch;
 use crate::py::convert::hash_of;
 use crate::py::delivery::{self, Stall};
 use crate::py::errors::UnsupportedError;
 use crate::py::trace::Trace;
 use crate::py::{arg, notebook, wait};
+use crate::selector::Selector;
 use crate::sync::{self, TraceSource};
 
 /// The broker's side of one consumer: Java's `ServerConsumerImpl`. Any number of threads may use it at once.
@@ -34,19 +35,22 @@ impl ServerConsumer {
 impl ServerConsumer {
     #[new]
     #[pyo3(signature = (
-        consumer_id, queue, *, browse_only = false, priority = 0, min_large_message_size = 102_400, trace_capacity = 10_000
+        consumer_id, queue, *, browse_only = false, priority = 0, selector = None, min_large_message_size = 102_400,
+        trace_capacity = 10_000
     ))]
     fn new(
         #[pyo3(from_py_with = arg::consumer_id)] consumer_id: i64,
         #[pyo3(from_py_with = arg::queue_of)] queue: Bound<'_, Queue>,
         browse_only: bool,
         #[pyo3(from_py_with = arg::priority)] priority: i32,
+        #[pyo3(from_py_with = arg::selector)] selector: Option<Selector>,
         #[pyo3(from_py_with = arg::min_large_message_size)] min_large_message_size: usize,
         #[pyo3(from_py_with = arg::trace_capacity)] trace_capacity: usize,
     ) -> PyResult<Self> {
         let min_large_message_size = arg::chunk_size(min_large_message_size);
         let options = SessionOptions { min_large_message_size, trace_capacity, ..SessionOptions::default() };
-        Ok(Self(sync::Consumer::alone(consumer_id, &queue.get().0, browse_only, priority, options)?))
+        let spec = ConsumerSpec { browse_only, priority, selector, ..ConsumerSpec::new(consumer_id) };
+        Ok(Self(sync::Consumer::alone(spec, &queue.get().0, options)?))
     }
 
     #[getter]
@@ -62,6 +66,12 @@ impl ServerConsumer {
     #[getter]
     fn browse_only(&self) -> bool {
         self.0.read(|consumer| consumer.spec().browse_only)
+    }
+
+    /// The text of its selector, or None.
+    #[getter]
+    fn selector(&self) -> Option<String> {
+        self.0.read(|consumer| consumer.spec().selector.as_ref().map(|selector| selector.text().to_string()))
     }
 
     #[getter]
@@ -115,6 +125,13 @@ impl ServerConsumer {
         individual: bool,
     ) -> PyResult<()> {
         Ok(self.0.acknowledge(delivery, individual)?)
+    }
+
+    /// Reports that a delivery (or a message id) had expired, as the Java client does. Refunds nothing.
+    ///
+    /// The message is dropped at once, outside any transaction. One that the consumer does not hold is ignored.
+    fn expire(&self, #[pyo3(from_py_with = delivery::message_id_argument)] delivery: i64) {
+        self.0.expire(delivery);
     }
 
     /// Closes the consumer, and puts back what it had not acknowledged. Its deliveries can still be taken.

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-use crate::engine::{self, Pressure};
+use crate::engine::{self, FullPolicy};
 use crate::py::convert::{hash_of, repr_from_attributes};
 use crate::py::wait::repeat;
 use crate::py::{arg, notebook};
@@ -12,7 +12,8 @@ use crate::wire::{Message, SimpleString};
 /// A queue on the in-process engine, which consumers of any number of sessions may share.
 ///
 /// It delivers before each call returns. With `hold_work` it keeps that work until `run_pending()`, so that a test can
-/// stage a race step by step.
+/// stage a race step by step. An `exclusive` queue gives everything to one consumer, until that closes.
+/// `journal_record_limit` is as for `ServerSession`.
 #[pyclass(module = "artemis_flow", frozen, eq)]
 #[derive(PartialEq)]
 pub struct Queue(pub sync::Queue);
@@ -20,16 +21,29 @@ pub struct Queue(pub sync::Queue);
 #[pymethods]
 impl Queue {
     #[new]
-    #[pyo3(signature = (name, *, hold_work = false))]
-    fn new(#[pyo3(from_py_with = arg::queue_name)] name: SimpleString, hold_work: bool) -> Self {
+    #[pyo3(signature = (name, *, exclusive = false, hold_work = false, journal_record_limit = None))]
+    fn new(
+        #[pyo3(from_py_with = arg::queue_name)] name: SimpleString,
+        exclusive: bool,
+        hold_work: bool,
+        #[pyo3(from_py_with = arg::journal_record_limit)] journal_record_limit: Option<usize>,
+    ) -> Self {
         let queue = sync::Queue::new(name);
+        queue.set_exclusive(exclusive);
         queue.set_holds_work(hold_work);
+        queue.set_journal_record_limit(journal_record_limit);
         Self(queue)
     }
 
     #[getter]
     fn name(&self) -> String {
         self.0.name().to_string()
+    }
+
+    /// Whether one consumer gets all its messages.
+    #[getter]
+    fn exclusive(&self) -> bool {
+        self.0.read(engine::Queue::is_exclusive)
     }
 
     /// Adds `count` copies of a `Message`, or of a body, outside any transaction.
@@ -40,6 +54,7 @@ impl Queue {
         #[pyo3(from_py_with = arg::message_or_body)] message: Message,
         #[pyo3(from_py_with = arg::copies)] count: usize,
     ) -> PyResult<()> {
+        self.0.read(|queue| queue.check_room_for(&message, count))?;
         repeat(py, count, || self.0.send(message.clone()).map(drop))
     }
 
@@ -102,12 +117,12 @@ impl Queue {
     /// Makes the queue's address full: producers' requests for credit are held or, with `refuse`, refused and held.
     #[pyo3(signature = (*, refuse = false))]
     fn block_producers(&self, refuse: bool) {
-        self.0.set_pressure(Some(if refuse { Pressure::Refuse } else { Pressure::Block }));
+        self.0.set_full(Some(if refuse { FullPolicy::Refuse } else { FullPolicy::Block }));
     }
 
     /// Frees the address, and grants the requests that were held. A session gives those in `take_packets()`.
     fn release_producers(&self) {
-        self.0.set_pressure(None);
+        self.0.set_full(None);
     }
 
     fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {

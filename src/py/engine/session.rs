@@ -4,13 +4,16 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::{Queue, ServerConsumer};
-use crate::engine::{Routing, SessionOptions};
+use crate::engine::{ConsumerSpec, SessionOptions};
 use crate::ledger;
 use crate::py::batch::Batch;
+use crate::py::errors::ArgumentError;
 use crate::py::packets::{self, Packet};
 use crate::py::trace::Trace;
 use crate::py::{arg, delivery, wait};
+use crate::selector::Selector;
 use crate::sync::{self, FeedError, PostOffice, SharedTrace, TraceSource};
+use crate::wire::control::CreateQueue;
 use crate::wire::{Message, SimpleString};
 
 /// A session on the in-process engine: Java's `ServerSessionImpl` and its packet handler. It is stopped until `start()`.
@@ -21,23 +24,32 @@ use crate::wire::{Message, SimpleString};
 /// Packets can name the queues that the session creates or consumes from, and those in `queues`. Give another session
 /// as `queues`, and the two share all of theirs, as on one broker. Any number of threads may use a session at once. It
 /// closes itself when neither it nor a consumer of it is referred to any more.
+///
+/// With a `journal_record_limit` (501,760 on a default broker), a regular message that is too big for a record of the
+/// broker's journal becomes a large one. It holds for what the session sends, and for the queues that it creates.
 #[pyclass(module = "artemis_flow", frozen)]
 pub struct ServerSession {
     session: sync::Session,
     trace: SharedTrace,
 }
 
-fn post_office_of(queues: &Bound<'_, PyAny>) -> PyResult<PostOffice> {
+fn post_office_of(queues: Option<&Bound<'_, PyAny>>, journal_record_limit: Option<usize>) -> PyResult<PostOffice> {
+    let post_office = PostOffice::new(false, journal_record_limit);
+    let Some(queues) = queues else { return Ok(post_office) };
     if let Ok(other) = queues.cast::<ServerSession>() {
-        return Ok(other.get().session.post_office().clone());
+        let shared = other.get().session.post_office();
+        if journal_record_limit.is_some_and(|limit| shared.journal_record_limit() != Some(limit)) {
+            return Err(ArgumentError::new_err(
+                "sessions that share their queues share one journal_record_limit: give it to the first",
+            ));
+        }
+        return Ok(shared.clone());
     }
-    let wrong = |_| arg::wrong_type(queues, "queues", "a list of Queue, or a ServerSession");
+    const EXPECTED: &str = "a list of Queue, or a ServerSession";
     let post_office = PostOffice::default();
-    queues
-        .extract::<Vec<Bound<'_, Queue>>>()
-        .map_err(wrong)?
-        .iter()
-        .for_each(|queue| post_office.adopt(&queue.get().0));
+    for queue in arg::items(queues, "queues", EXPECTED, 1_000_000)? {
+        post_office.adopt(&queue?.cast::<Queue>().map_err(|_| arg::wrong_type(queues, "queues", EXPECTED))?.get().0);
+    }
     Ok(post_office)
 }
 
@@ -53,7 +65,7 @@ impl ServerSession {
     #[new]
     #[pyo3(signature = (
         min_large_message_size = 102_400, auto_commit = true, pre_acknowledge = false, *, queues = None,
-        trace_capacity = 10_000
+        trace_capacity = 10_000, journal_record_limit = None
     ))]
     fn new(
         #[pyo3(from_py_with = arg::min_large_message_size)] min_large_message_size: usize,
@@ -61,6 +73,7 @@ impl ServerSession {
         pre_acknowledge: bool,
         queues: Option<&Bound<'_, PyAny>>,
         #[pyo3(from_py_with = arg::trace_capacity)] trace_capacity: usize,
+        #[pyo3(from_py_with = arg::journal_record_limit)] journal_record_limit: Option<usize>,
     ) -> PyResult<Self> {
         let options = SessionOptions {
             min_large_message_size: arg::chunk_size(min_large_message_size),
@@ -70,7 +83,7 @@ impl ServerSession {
             trace_capacity,
             ..SessionOptions::default()
         };
-        let post_office = queues.map_or_else(|| Ok(PostOffice::default()), post_office_of)?;
+        let post_office = post_office_of(queues, journal_record_limit)?;
         let trace = SharedTrace::from(ledger::Trace::new(trace_capacity));
         Ok(Self { session: sync::Session::new(post_office, options, Some(trace.clone())), trace })
     }
@@ -98,8 +111,15 @@ impl ServerSession {
     }
 
     /// Creates a queue on an address of the same name. Raises `BrokerError` if the session has one of that name.
-    fn create_queue(&self, #[pyo3(from_py_with = arg::queue_name)] name: SimpleString) -> PyResult<Queue> {
-        Ok(Queue(self.open_post_office()?.create_queue(&name, &name, Routing::Anycast)?))
+    ///
+    /// An `exclusive` queue gives everything to one consumer, until that closes.
+    #[pyo3(signature = (name, *, exclusive = false))]
+    fn create_queue(
+        &self,
+        #[pyo3(from_py_with = arg::queue_name)] name: SimpleString,
+        exclusive: bool,
+    ) -> PyResult<Queue> {
+        Ok(Queue(self.open_post_office()?.create_queue(CreateQueue { exclusive, ..CreateQueue::new(name) })?))
     }
 
     /// A queue that the session knows. Raises `BrokerError` if it has none of that name.
@@ -113,15 +133,19 @@ impl ServerSession {
     }
 
     /// Creates a consumer with a balance of 0. Consumers of a higher `priority` are offered messages first.
-    #[pyo3(signature = (consumer_id, queue, browse_only = false, priority = 0))]
+    ///
+    /// With a `selector` it takes only the messages that match. A bad one raises `BrokerError` with code 103.
+    #[pyo3(signature = (consumer_id, queue, browse_only = false, priority = 0, *, selector = None))]
     fn create_consumer(
         &self,
         #[pyo3(from_py_with = arg::consumer_id)] consumer_id: i64,
         #[pyo3(from_py_with = arg::queue_of)] queue: Bound<'_, Queue>,
         browse_only: bool,
         #[pyo3(from_py_with = arg::priority)] priority: i32,
+        #[pyo3(from_py_with = arg::selector)] selector: Option<Selector>,
     ) -> PyResult<ServerConsumer> {
-        Ok(ServerConsumer(self.session.create_consumer(consumer_id, &queue.get().0, browse_only, priority)?))
+        let spec = ConsumerSpec { browse_only, priority, selector, ..ConsumerSpec::new(consumer_id) };
+        Ok(ServerConsumer(self.session.create_consumer(spec, &queue.get().0)?))
     }
 
     /// Sends `count` copies of a `Message`, or of a body, in the session's transaction.
@@ -134,6 +158,7 @@ impl ServerSession {
         #[pyo3(from_py_with = arg::copies)] count: usize,
     ) -> PyResult<()> {
         let queue = queue.get();
+        queue.0.read(|queue| queue.check_room_for(&message, count))?;
         wait::repeat(py, count, || self.session.send(&queue.0, message.clone()))
     }
 

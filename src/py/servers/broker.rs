@@ -1,12 +1,15 @@
 //! `Broker`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 
 use super::base::{self, Server};
-use crate::engine::Pressure;
-use crate::net::broker;
+use crate::engine::FullPolicy;
+use crate::net;
+use crate::proto::broker;
 use crate::py::engine::{Queue, ServerConsumer};
 use crate::py::errors::WaitTimeoutError;
 use crate::py::{arg, wait};
@@ -17,9 +20,10 @@ use crate::wire::control::{CreateQueue, Routing};
 /// The engine behind a socket: an in-memory stand-in for Artemis that unmodified Core and JMS clients can use.
 ///
 /// It listens on a free loopback port unless told otherwise, and accepts any user and password. Its trace keeps the
-/// latest `trace_capacity` events.
+/// latest `trace_capacity` events. It listens with TLS if given the PEM files `tls_certificate` and `tls_key`.
+/// `journal_record_limit` is as for `ServerSession`.
 #[pyclass(module = "artemis_flow", frozen, extends = Server)]
-pub struct Broker(broker::Broker);
+pub struct Broker(Arc<broker::Broker>);
 
 fn queue_or_name(value: &Bound<'_, PyAny>) -> PyResult<SimpleString> {
     match value.cast::<Queue>() {
@@ -38,6 +42,11 @@ fn credit_packets(consumer: &Consumer) -> u64 {
 }
 
 impl Broker {
+    fn shared<'a>(this: &'a Bound<'_, Self>) -> PyResult<&'a broker::Broker> {
+        this.as_super().get().check_process()?;
+        Ok(&this.get().0)
+    }
+
     /// Waits for `choose` to pick one of a queue's consumers. `wanted` names it in the error.
     fn wait_for(
         this: &Bound<'_, Self>,
@@ -46,17 +55,17 @@ impl Broker {
         wanted: &str,
         choose: impl Fn(Vec<Consumer>) -> Option<Consumer> + Sync,
     ) -> PyResult<ServerConsumer> {
-        let (broker, server) = (&this.get().0, this.as_super().get());
-        let consumers = || broker.catalog().consumers(Some(queue));
+        let (broker, server) = (Self::shared(this)?, this.as_super().get());
+        let consumers = || broker.sessions.consumers(Some(queue));
         let find = || choose(consumers()).map(Ok).or_else(|| server.check_open().err().map(Err));
-        if let Some(found) =
-            wait::until(this.py(), arg::duration(timeout, "timeout")?, |end| broker.wait_for(end, find))?
-        {
+        if let Some(found) = wait::until(this.py(), arg::duration(timeout, "timeout")?, |end| {
+            server.server.status().wait_for(end, find)
+        })? {
             return found.map(ServerConsumer);
         }
         // What a background thread met is the likelier cause.
         server.server.check()?;
-        let state = match broker.catalog().queue(queue) {
+        let state = match broker.post_office.find_queue(queue) {
             Ok(_) => format!("it has {} open", consumers().len()),
             Err(_) => "there is no such queue".into(),
         };
@@ -70,46 +79,57 @@ impl Broker {
 #[pymethods]
 impl Broker {
     #[new]
-    #[pyo3(signature = (*, host = "127.0.0.1", port = 0, trace_capacity = 100_000))]
+    #[pyo3(signature = (
+        *, host = "127.0.0.1", port = 0, trace_capacity = 100_000, tls_certificate = None, tls_key = None,
+        max_connections = 4096, journal_record_limit = None
+    ))]
     fn new(
         host: &str,
         #[pyo3(from_py_with = base::port)] port: u16,
         #[pyo3(from_py_with = arg::trace_capacity)] trace_capacity: usize,
+        tls_certificate: Option<PathBuf>,
+        tls_key: Option<PathBuf>,
+        #[pyo3(from_py_with = base::max_connections)] max_connections: usize,
+        #[pyo3(from_py_with = arg::journal_record_limit)] journal_record_limit: Option<usize>,
     ) -> PyResult<PyClassInitializer<Self>> {
         let trace = base::new_trace(trace_capacity);
-        let broker = broker::Broker::start(host, port, trace.clone())?;
-        Ok(PyClassInitializer::from(Server { server: broker.server().clone(), trace }).add_subclass(Self(broker)))
+        let broker = Arc::new(broker::Broker::new(journal_record_limit, trace.clone()));
+        let listen = base::listen(host, port, tls_certificate, tls_key, max_connections)?;
+        let server = net::Server::broker(listen, broker.clone())?;
+        Ok(PyClassInitializer::from(Server { server, trace }).add_subclass(Self(broker)))
     }
 
     /// Creates a queue on `address`, by default its own name. Raises `BrokerError` if it exists.
     ///
-    /// Each `multicast` queue of an address gets every message; the others take turns.
-    #[pyo3(signature = (name, *, address = None, multicast = false))]
+    /// Each `multicast` queue of an address gets every message; the others take turns. An `exclusive` queue gives
+    /// everything to one consumer, until that closes.
+    #[pyo3(signature = (name, *, address = None, multicast = false, exclusive = false))]
     fn create_queue(
         this: &Bound<'_, Self>,
         #[pyo3(from_py_with = arg::queue_name)] name: SimpleString,
         address: Option<&str>,
         multicast: bool,
+        exclusive: bool,
     ) -> PyResult<Queue> {
         this.as_super().get().check_open()?;
         let address = address.map_or_else(|| name.clone(), Into::into);
         let routing = if multicast { Routing::Multicast } else { Routing::Anycast };
-        Ok(Queue(
-            this.get().0.catalog().create_queue(CreateQueue { address, routing, ..CreateQueue::new(name) }, None)?,
-        ))
+        let request = CreateQueue { address, routing, exclusive, ..CreateQueue::new(name) };
+        Ok(Queue(this.get().0.post_office.create_queue(request)?))
     }
 
     /// The live queues by name, whoever created them.
     #[getter]
-    fn queues(&self) -> BTreeMap<String, Queue> {
-        self.0.catalog().queues().into_iter().map(|queue| (queue.name().to_string(), Queue(queue))).collect()
+    fn queues(this: &Bound<'_, Self>) -> PyResult<BTreeMap<String, Queue>> {
+        let registry = Self::shared(this)?.post_office.registry();
+        Ok(registry.queues().map(|queue| (queue.name().to_string(), Queue(queue.clone()))).collect())
     }
 
     /// The clients' open consumers and browsers, oldest first: those of one queue, or all.
     #[pyo3(signature = (queue = None))]
-    fn consumers(&self, queue: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<ServerConsumer>> {
+    fn consumers(this: &Bound<'_, Self>, queue: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<ServerConsumer>> {
         let queue = queue.map(queue_or_name).transpose()?;
-        Ok(self.0.catalog().consumers(queue.as_ref()).into_iter().map(ServerConsumer).collect())
+        Ok(Self::shared(this)?.sessions.consumers(queue.as_ref()).into_iter().map(ServerConsumer).collect())
     }
 
     /// Waits until a queue, which need not exist yet, has `count` open consumers, and returns the last of those.
@@ -139,23 +159,33 @@ impl Broker {
 
     /// Makes an address full: producers' requests for credit are held or, with `refuse`, refused and held.
     #[pyo3(signature = (address, *, refuse = false))]
-    fn block_producers(&self, #[pyo3(from_py_with = arg::address)] address: SimpleString, refuse: bool) {
-        let pressure = if refuse { Pressure::Refuse } else { Pressure::Block };
-        self.0.catalog().post_office().set_pressure(&address, Some(pressure));
+    fn block_producers(
+        this: &Bound<'_, Self>,
+        #[pyo3(from_py_with = arg::address)] address: SimpleString,
+        refuse: bool,
+    ) -> PyResult<()> {
+        let full_policy = if refuse { FullPolicy::Refuse } else { FullPolicy::Block };
+        Self::shared(this)?.post_office.set_full(&address, Some(full_policy));
+        Ok(())
     }
 
     /// Frees an address, and grants the requests that were held.
-    fn release_producers(&self, #[pyo3(from_py_with = arg::address)] address: SimpleString) {
-        self.0.catalog().post_office().set_pressure(&address, None);
+    fn release_producers(
+        this: &Bound<'_, Self>,
+        #[pyo3(from_py_with = arg::address)] address: SimpleString,
+    ) -> PyResult<()> {
+        Self::shared(this)?.post_office.set_full(&address, None);
+        Ok(())
     }
 
     /// Sets an address's `default-consumer-window-size`, which a Java client takes if its own window is unset.
     fn set_default_window(
-        &self,
+        this: &Bound<'_, Self>,
         #[pyo3(from_py_with = arg::address)] address: SimpleString,
         size: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
-        self.0.catalog().set_default_window(address, arg::integer(size, "size", -1..=i32::MAX)?);
+        let size = arg::integer(size, "size", -1..=i32::MAX)?;
+        Self::shared(this)?.post_office.registry().configure(&address).default_window = Some(size);
         Ok(())
     }
 

@@ -4,47 +4,50 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use bytes::Bytes;
 use parking_lot::RwLock;
 use pyo3::prelude::*;
-use pyo3::types::PyType;
+use pyo3::types::{PyList, PyType, PyWeakrefReference};
 
-use crate::net::tap::{self, Rewrite, Selector};
+use crate::net::LoopStatus;
+use crate::proto::relay::{Action, Injection, PacketFilter, Replacement};
 use crate::py::errors::WaitTimeoutError;
 use crate::py::packets::{self, Packet};
 use crate::py::{arg, wait};
-use crate::wire::Frame;
 
 type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
 /// A fault that a `Tap` has been asked for.
 #[pyclass(module = "artemis_flow", frozen)]
-pub struct Fault(pub Arc<tap::Fault>);
+pub struct Fault {
+    pub injection: Arc<Injection>,
+    pub status: Arc<LoopStatus>,
+}
 
 #[pymethods]
 impl Fault {
     /// How many packets it has hit.
     #[getter]
     fn fired(&self) -> u64 {
-        self.0.matched_and_fired().1
+        self.injection.fired()
     }
 
     /// Waits until it has hit `count` packets, or raises `WaitTimeoutError`.
     #[pyo3(signature = (count = 1, *, timeout = 5.0))]
     fn wait(&self, py: Python<'_>, #[pyo3(from_py_with = arg::count)] count: usize, timeout: f64) -> PyResult<()> {
-        let fired =
-            wait::until(py, arg::duration(timeout, "timeout")?, |end| self.0.wait(count as u64, end).then_some(()))?;
+        self.status.check_process()?;
+        let has_fired = || (self.fired() >= count as u64).then_some(());
+        let fired = wait::until(py, arg::duration(timeout, "timeout")?, |end| self.status.wait_for(end, has_fired))?;
         fired.ok_or_else(|| WaitTimeoutError::new_err(format!("after {timeout} s, still {}", self.__repr__())))
     }
 
     /// Lets later packets through.
     fn cancel(&self) {
-        self.0.cancel();
+        self.injection.cancel();
     }
 
     fn __repr__(&self) -> String {
-        let (matched, fired) = self.0.matched_and_fired();
-        format!("<Fault {}: matched {matched}, fired {fired}>", self.0.describe())
+        let (matched, fired) = (self.injection.matched(), self.fired());
+        format!("<Fault {}: matched {matched}, fired {fired}>", self.injection.describe())
     }
 }
 
@@ -65,15 +68,15 @@ pub fn times(value: Any) -> PyResult<Option<u64>> {
     arg::optional(value, |value| arg::integer(value, "times", 1..=i64::MAX as u64))
 }
 
-pub fn selector(
+pub fn filter(
     kind: i8,
     nth: u64,
     times: Option<u64>,
     consumer_id: Option<Any>,
     queue: Option<&str>,
     connection: Option<Any>,
-) -> PyResult<Selector> {
-    Ok(Selector {
+) -> PyResult<PacketFilter> {
+    Ok(PacketFilter {
         kind,
         hits: nth..times.map_or(u64::MAX, |times| nth + times),
         consumer_id: consumer_id.map(arg::consumer_id).transpose()?,
@@ -82,44 +85,34 @@ pub fn selector(
     })
 }
 
-/// A packet, or bytes to send unchanged.
-enum Replacement {
-    Packet(Frame),
-    Bytes(Bytes),
-}
-
-impl Replacement {
-    fn from_python(value: Any) -> PyResult<Self> {
-        match value.cast::<Packet>() {
-            Ok(packet) => Ok(Self::Packet(packet.get().frame())),
-            Err(_) => arg::owned_bytes(value, "a replacement, unless it is a packet,").map(Self::Bytes),
-        }
-    }
-
-    fn in_place_of(&self, original: &Frame) -> Bytes {
-        match self {
-            Self::Packet(frame) => frame.on_channel(original.channel()).bytes().clone(),
-            Self::Bytes(bytes) => bytes.clone(),
-        }
+fn replacement(value: Any) -> PyResult<Replacement> {
+    match value.cast::<Packet>() {
+        Ok(packet) => Ok(Replacement::Packet(packet.get().frame())),
+        Err(_) => arg::owned_bytes(value, "a replacement, unless it is a packet,").map(Replacement::Bytes),
     }
 }
 
-pub fn rewrite(replacement: Any) -> PyResult<Rewrite> {
-    if !replacement.is_callable() {
-        let replacement = Replacement::from_python(replacement)?;
-        return Ok(Box::new(move |frame| Ok(replacement.in_place_of(frame))));
+/// A function goes into `kept`, which the tap shows to the garbage collector. The tap's threads refer to it weakly, or
+/// one that refers to its tap would keep both for ever.
+pub fn rewrite(value: Any, kept: &Bound<'_, PyList>) -> PyResult<Action> {
+    if !value.is_callable() {
+        return replacement(value).map(Action::Replace);
     }
-    let function = replacement.clone().unbind();
-    Ok(Box::new(move |frame| {
+    // Not every callable can be referred to weakly, and a `partial` can.
+    let function = value.py().import("functools")?.call_method1("partial", (value,))?;
+    kept.append(&function)?;
+    let function = PyWeakrefReference::new(&function)?.unbind();
+    Ok(Action::Rewrite(Arc::new(move |frame| {
         let _running = CALLBACKS.read();
+        let unchanged = || Replacement::Packet(frame.clone());
         if EXITING.load(SeqCst) {
-            return Ok(frame.bytes().clone());
+            return Ok(unchanged());
         }
-        Ok(Python::attach(|py| {
-            let result = function.bind(py).call1((packets::from_frame(frame, py)?,))?;
-            Replacement::from_python(&result).map(|replacement| replacement.in_place_of(frame))
+        Ok(Python::attach(|py| match function.bind(py).upgrade() {
+            Some(function) => replacement(&function.call1((packets::from_frame(frame, py)?,))?),
+            None => Ok(unchanged()),
         })?)
-    }))
+    })))
 }
 
 // Python ends a thread that wants the GIL during finalization by unwinding it, which would abort the process. So

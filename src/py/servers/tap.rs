@@ -1,29 +1,39 @@
 //! `Tap`.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use pyo3::prelude::*;
+use pyo3::types::PyList;
+use pyo3::{PyTraverseError, PyVisit};
 
 use super::base::{self, Server};
 use super::fault::{self, Fault};
-use crate::net::tap::{self, Action};
-use crate::net::url::Url;
+use crate::net::{self, Target};
+use crate::proto::relay::{Action, Relay};
 use crate::py::arg;
 
 /// A proxy between real clients and a real broker that forwards bytes unchanged and traces every connection.
 ///
-/// `latency` adds that many seconds in each direction. Only the host and port of `upstream` are used: a client gives
-/// its own credentials and parameters.
+/// `latency` adds that many seconds in each direction. Only the host, port and TLS parameters of `upstream` are used:
+/// a client gives its own credentials and settings. It listens with TLS if given the PEM files `tls_certificate` and
+/// `tls_key`.
 ///
 /// `drop`, `delay`, `duplicate`, `rewrite` and `cut` choose their packets alike. `packet` is a packet class or a type
 /// number. `consumer_id`, `queue` (a consumer's queue, or a producer's address) and `connection` (counted from 0)
 /// narrow the match. The fault hits the `nth` match from now on, and `times` in all; None means every later one.
 #[pyclass(module = "artemis_flow", frozen, extends = Server)]
-pub struct Tap(tap::Tap);
+pub struct Tap {
+    relay: Arc<Relay>,
+    /// The `rewrite` functions.
+    functions: Py<PyList>,
+}
 
-/// Each fault's method takes its own arguments between `packet` and the rest of the selector.
+/// Each fault's method takes its own arguments between `packet` and the rest of the filter.
 macro_rules! tap_methods {
     (
         { $($others:tt)* }
-        $($(#[doc = $doc:literal])* fn $name:ident($($own:ident: $type:ty),* $(; $flag:ident)?) => $action:expr;)*
+        $($(#[doc = $doc:literal])* fn $name:ident($($own:ident: $type:ty),* $(; $flag:ident)?) => |$tap:pat_param| $action:expr;)*
     ) => {
         #[pymethods]
         impl Tap {
@@ -47,9 +57,11 @@ macro_rules! tap_methods {
                     queue: Option<&str>,
                     connection: Option<&Bound<'_, PyAny>>,
                 ) -> PyResult<Fault> {
-                    this.as_super().get().check_open()?;
-                    let selector = fault::selector(packet, nth, times, consumer_id, queue, connection)?;
-                    Ok(Fault(this.get().0.add_fault(selector, $action)))
+                    let (server, $tap) = (this.as_super().get(), this);
+                    server.check_open()?;
+                    let filter = fault::filter(packet, nth, times, consumer_id, queue, connection)?;
+                    let injection = this.get().relay.injections.add(filter, $action);
+                    Ok(Fault { injection, status: server.server.status().clone() })
                 }
             )*
         }
@@ -59,48 +71,64 @@ macro_rules! tap_methods {
 tap_methods! {
     {
         #[new]
-        #[pyo3(signature = (upstream, *, latency = 0.0, host = "127.0.0.1", port = 0, trace_capacity = 100_000))]
+        #[pyo3(signature = (
+            upstream, *, latency = 0.0, host = "127.0.0.1", port = 0, trace_capacity = 100_000,
+            tls_certificate = None, tls_key = None, max_connections = 4096
+        ))]
+        #[expect(clippy::too_many_arguments, reason = "Python keywords")]
         fn new(
+            py: Python<'_>,
             upstream: &str,
             latency: f64,
             host: &str,
             #[pyo3(from_py_with = base::port)] port: u16,
             #[pyo3(from_py_with = arg::trace_capacity)] trace_capacity: usize,
+            tls_certificate: Option<PathBuf>,
+            tls_key: Option<PathBuf>,
+            #[pyo3(from_py_with = base::max_connections)] max_connections: usize,
         ) -> PyResult<PyClassInitializer<Self>> {
             let trace = base::new_trace(trace_capacity);
-            let (upstream, latency) = (Url::parse(upstream)?, arg::duration(latency, "latency")?);
-            let tap = tap::Tap::start(upstream, host, port, latency, trace.clone())?;
-            Ok(PyClassInitializer::from(Server { server: tap.server().clone(), trace }).add_subclass(Self(tap)))
+            let (upstream, latency) = (Target::upstream(upstream)?, arg::duration(latency, "latency")?);
+            let relay = Arc::new(Relay::new(upstream.to_string(), latency, trace.clone()));
+            let listen = base::listen(host, port, tls_certificate, tls_key, max_connections)?;
+            let server = Server { server: net::Server::relay(listen, relay.clone(), &upstream)?, trace };
+            Ok(PyClassInitializer::from(server).add_subclass(Self { relay, functions: PyList::empty(py).unbind() }))
+        }
+
+        fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+            visit.call(&self.functions)
         }
 
         /// The seconds added in each direction. A change applies to what arrives afterwards.
         #[getter]
-        fn latency(&self) -> f64 {
-            self.0.latency().as_secs_f64()
+        fn latency(this: &Bound<'_, Self>) -> PyResult<f64> {
+            this.as_super().get().check_process()?;
+            Ok(this.get().relay.latency.lock().as_secs_f64())
         }
 
         #[setter]
-        fn set_latency(&self, latency: f64) -> PyResult<()> {
-            self.0.set_latency(arg::duration(latency, "latency")?);
+        fn set_latency(this: &Bound<'_, Self>, latency: f64) -> PyResult<()> {
+            this.as_super().get().check_process()?;
+            *this.get().relay.latency.lock() = arg::duration(latency, "latency")?;
             Ok(())
         }
 
         fn __repr__(this: &Bound<'_, Self>) -> String {
-            format!("<Tap to {} {}>", this.get().0.upstream(), this.as_super().get().describe())
+            format!("<Tap to {} {}>", this.get().relay.upstream, this.as_super().get().describe())
         }
     }
 
     /// Loses the chosen packets.
-    fn drop() => Action::Drop;
+    fn drop() => |_| Action::Drop;
     /// Holds the chosen packets for `seconds`. Later packets wait behind them, as in TCP, unless they may `overtake`.
-    fn delay(seconds: f64; overtake) => Action::Delay { by: arg::duration(seconds, "seconds")?, overtake };
+    fn delay(seconds: f64; overtake) => |_| Action::Delay { by: arg::duration(seconds, "seconds")?, overtake };
     /// Sends the chosen packets twice.
-    fn duplicate() => Action::Duplicate;
+    fn duplicate() => |_| Action::Duplicate;
     /// Sends `replacement` in place of the chosen packets: a packet, which goes on the original's channel, or bytes.
     ///
-    /// It may be a function from the original packet to either. That runs on a thread of the tap's; if it raises, the
-    /// original goes through, and `check()` or `close()` raises the error.
-    fn rewrite(replacement: &Bound<'_, PyAny>) => Action::Rewrite(fault::rewrite(replacement)?);
+    /// It may be a function from the original packet to either. That runs on a thread of the tap's, and holds up only
+    /// its own connection. If it raises, the original goes through, and `check()` or `close()` raises the error.
+    fn rewrite(replacement: &Bound<'_, PyAny>) => |tap| fault::rewrite(replacement, tap.get().functions.bind(tap.py()))?;
     /// Drops the connection in place of the chosen packet. What came before it is still forwarded.
-    fn cut() => Action::Cut;
+    fn cut() => |_| Action::Cut;
 }

@@ -76,7 +76,7 @@ pub fn numbered(trace: &Trace) -> Trace {
     Trace(TraceSource::Shared(copy.into()))
 }
 
-/// The time of x = 0, and each consumer's line.
+/// The time of x = 0, and each consumer's and producer's line.
 #[pyfunction]
 pub fn timeline<'py>(
     py: Python<'py>,
@@ -92,7 +92,8 @@ pub fn timeline<'py>(
         let points = series.points.iter().map(|point| (point.x, point.y, point.known, point.mark.name()));
         let line = PyDict::new(py);
         line.set_item("session", series.session)?;
-        line.set_item("consumer_id", series.consumer_id)?;
+        line.set_item("consumer_id", series.address.is_none().then_some(series.consumer_id))?;
+        line.set_item("address", series.address)?;
         line.set_item("queue", series.queue)?;
         line.set_item("points", points.collect::<Vec<_>>())?;
         line.set_item("dry_spells", series.dry_spells)?;

@@ -8,6 +8,8 @@ mod run;
 use pyo3::prelude::*;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("MAX_CONSUMERS", run::MAX_CONSUMERS)?;
+    module.add("MAX_FRAMES", crate::sim::MAX_FRAMES)?;
     module.add_class::<client::ClientBuffer>()?;
     module.add_class::<run::Workload>()?;
     module.add_function(wrap_pyfunction!(client::check_window, module)?)?;

@@ -1,6 +1,7 @@
 //! `Workload`: the checked arguments of `simulate`, and the running of them.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
@@ -9,13 +10,15 @@ use super::client::check_window;
 use crate::py::arg;
 use crate::py::errors::{ArgumentError, OutOfRangeError};
 use crate::py::trace::Trace;
-use crate::sim::{self, ConsumerPlan, Latency, MAX_FRAMES, Simulation};
+use crate::sim::{self, ConsumerPlan, Costs, Latency, MAX_FRAMES, Simulation};
 use crate::sync::TraceSource;
 use crate::wire::{MAX_BODY_SIZE, SimpleString};
 
 type Any<'a, 'py> = &'a Bound<'py, PyAny>;
 
-const MAX_CONSUMERS: usize = 1000;
+pub const MAX_CONSUMERS: usize = 1000;
+/// Of all consumers together.
+const MAX_PROCESSING_TIMES: usize = 50_000_000;
 const RATES: RangeInclusive<f64> = 1e-6..=1e15;
 /// How many steps are taken between looks for Ctrl-C.
 const STRETCH: usize = 1 << 18;
@@ -41,36 +44,73 @@ fn rate(value: Any, name: &str) -> PyResult<Option<f64>> {
     }
 }
 
-/// A list that is not empty, from an iterable or from a single value.
-fn one_or_more<T>(value: Any, name: &str, item: impl Fn(Any, &str) -> PyResult<T>) -> PyResult<Vec<T>> {
+/// A list that is not empty, from an iterable or from a single value. Only `wanted` items are read, if that is given.
+fn one_or_more<T>(
+    value: Any,
+    name: &str,
+    (wanted, most): (Option<usize>, usize),
+    item: impl Fn(Any, &str) -> PyResult<T>,
+) -> PyResult<Arc<Vec<T>>> {
     let is_text = value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>();
-    let Some(values) = value.try_iter().ok().filter(|_| !is_text) else { return Ok(vec![item(value, name)?]) };
-    let items: Vec<_> = values.map(|value| item(&value?, name)).collect::<PyResult<_>>()?;
-    if items.is_empty() { Err(ArgumentError::new_err(format!("{name} must not be empty"))) } else { Ok(items) }
+    let Some(values) = value.try_iter().ok().filter(|_| !is_text) else { return Ok(vec![item(value, name)?].into()) };
+    let too_many = || ArgumentError::new_err(format!("{name} has too many items; the limit is {most}"));
+    if wanted.is_none() && value.len().is_ok_and(|count| count > most) {
+        return Err(too_many());
+    }
+    // Not `collect`, which would reserve whatever length the iterator claims.
+    let mut items = Vec::new();
+    for value in values.take(wanted.unwrap_or(usize::MAX)) {
+        if items.len() == most {
+            return Err(too_many());
+        }
+        items.push(item(&value?, name)?);
+    }
+    if items.is_empty() { Err(ArgumentError::new_err(format!("{name} must not be empty"))) } else { Ok(items.into()) }
+}
+
+fn costs(value: Any) -> PyResult<Costs> {
+    let get = |name: &str| seconds(&value.getattr(name)?, &format!("costs.{name}"));
+    Ok(Costs {
+        broker_credit: get("broker_credit")?,
+        broker_frame: get("broker_frame")?,
+        broker_byte: get("broker_byte")?,
+        client_credit: get("client_credit")?,
+        client_message: get("client_message")?,
+        client_wakeup: get("client_wakeup")?,
+    })
 }
 
 fn consumer_plans(consumers: Any, shared_window: i32) -> PyResult<Vec<ConsumerPlan>> {
     let count = consumers.len()?;
     if !(1..=MAX_CONSUMERS).contains(&count) {
+        let count = if count == 0 { "none" } else { "more" };
         return Err(ArgumentError::new_err(format!("consumers must hold from 1 to {MAX_CONSUMERS}, not {count}")));
     }
+    let mut times_held = 0;
     let plan = |(index, consumer): (usize, PyResult<Bound<'_, PyAny>>)| {
         let (consumer, name) = (consumer?, |field| format!("consumers[{index}].{field}"));
         let own_window = |value| arg::integer(value, &name("window"), -1..=i32::MAX);
         let max_rate = |value| arg::integer(value, &name("max_rate"), 1..=i32::MAX as u32);
+        let (times, limits) = (consumer.getattr("processing_time")?, (None, MAX_FRAMES as usize));
+        let processing_times = one_or_more(&times, &name("processing_time"), limits, seconds)?;
+        times_held += processing_times.len();
+        if times_held > MAX_PROCESSING_TIMES {
+            let text = format!("the consumers have too many processing times; the limit is {MAX_PROCESSING_TIMES}");
+            return Err(ArgumentError::new_err(text));
+        }
         Ok(ConsumerPlan {
             window: arg::optional(&consumer.getattr("window")?, own_window)?.unwrap_or(shared_window),
-            processing_times: one_or_more(&consumer.getattr("processing_time")?, &name("processing_time"), seconds)?,
+            processing_times,
             max_rate: arg::optional(&consumer.getattr("max_rate")?, max_rate)?,
         })
     };
     consumers.try_iter()?.enumerate().map(plan).collect()
 }
 
-fn body_sizes(message_size: Any, queue: &SimpleString) -> PyResult<Vec<usize>> {
+fn body_sizes(message_size: Any, messages: Option<usize>, queue: &SimpleString) -> PyResult<Arc<Vec<u32>>> {
     let Ok(trace) = message_size.cast::<Trace>() else {
-        let size = |value: Any, name: &str| arg::integer(value, name, 0..=MAX_BODY_SIZE);
-        return one_or_more(message_size, "message_size", size);
+        let size = |value: Any, name: &str| arg::integer(value, name, 0..=MAX_BODY_SIZE as u32);
+        return one_or_more(message_size, "message_size", (messages, MAX_FRAMES as usize), size);
     };
     let sizes = trace.get().0.read(|trace| sim::body_sizes(trace, queue.clone()));
     match sizes.iter().max() {
@@ -78,7 +118,7 @@ fn body_sizes(message_size: Any, queue: &SimpleString) -> PyResult<Vec<usize>> {
         Some(&size) if size > MAX_BODY_SIZE => Err(ArgumentError::new_err(format!(
             "message_size is a trace with a body of {size} bytes; the limit is {MAX_BODY_SIZE}"
         ))),
-        Some(_) => Ok(sizes),
+        Some(_) => Ok(Arc::new(sizes.into_iter().map(|size| size as u32).collect())),
     }
 }
 
@@ -92,11 +132,12 @@ impl Workload {
     fn new(arguments: Any) -> PyResult<Self> {
         let get = |name: &str| arguments.getattr(name);
         let queue = arg::queue(&get("queue")?)?;
-        let (message_size, messages) = (get("message_size")?, get("messages")?);
-        let body_sizes = body_sizes(&message_size, &queue)?;
+        let messages = arg::optional(&get("messages")?, |n| arg::integer(n, "messages", 1..=MAX_FRAMES as usize))?;
+        let message_size = get("message_size")?;
+        let body_sizes = body_sizes(&message_size, messages, &queue)?;
         let workload = sim::Workload {
             consumers: consumer_plans(&get("consumers")?, check_window(&get("window")?)?)?,
-            messages: match arg::optional(&messages, |n| arg::integer(n, "messages", 1..=MAX_FRAMES as usize))? {
+            messages: match messages {
                 Some(messages) => messages,
                 None if message_size.try_iter().is_ok() => body_sizes.len(),
                 None => 10_000,
@@ -105,6 +146,7 @@ impl Workload {
             arrival_rate: rate(&get("arrival_rate")?, "arrival_rate")?,
             round_trip_time: seconds(&get("round_trip_time")?, "round_trip_time")?,
             bandwidth: rate(&get("bandwidth")?, "bandwidth")?,
+            costs: arg::optional(&get("costs")?, costs)?.unwrap_or_default(),
             min_large_message_size: arg::chunk_size(arg::min_large_message_size(&get("min_large_message_size")?)?),
             queue,
             seed: arg::integer(&get("seed")?, "seed", 0..=i64::MAX as u64)?,
@@ -120,6 +162,14 @@ impl Workload {
 
     /// Simulates without the GIL, and gives the figures by name.
     fn run<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        // An allocation that fails later would abort the process.
+        let bytes = self.0.peak_memory() as usize;
+        let mut room = Vec::<u8>::new();
+        room.try_reserve_exact(bytes).map_err(|_| {
+            let text = format!("this simulation may need {} MB, which the process cannot get", bytes / 1_000_000);
+            OutOfRangeError::new_err(text + ": give fewer messages, a smaller window or a smaller trace_capacity")
+        })?;
+        drop(std::hint::black_box(room));
         let mut simulation = py.detach(|| Simulation::new(self.0.clone()));
         while !py.detach(|| simulation.advance(STRETCH)) {
             py.check_signals()?;

@@ -28,51 +28,73 @@ plain_payload! {
     ConnectReply = CHECK_FOR_FAILOVER_REPLY { accepted: bool / put_bool }
 }
 
-/// The topology of a broker that is in no cluster. A Java client waits for it before it opens a session.
+/// A Java client waits for the answer to this before it opens a session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Topology<'a> {
-    pub node_id: &'a str,
-    pub event_id: i64,
+pub struct SubscribeTopology {
+    pub cluster_connection: bool,
+    /// The client's wire version, which `SUBSCRIBE_TOPOLOGY_V2` adds.
+    pub version: Option<i32>,
 }
 
-impl Topology<'_> {
-    /// The answer to a subscription, in the packet type that the subscriber knows.
-    pub fn reply_to(&self, subscription: &Frame) -> Result<Frame, DecodeError> {
-        let mut reader = subscription.reader();
-        reader.bool("cluster_connection")?;
-        let names_version = reader.appended("version", Reader::i32)? >= Some(version::CLIENT_ID);
-        let kind = if names_version { kind::CLUSTER_TOPOLOGY_V4 } else { kind::CLUSTER_TOPOLOGY_V2 };
-        Ok(Frame::build(kind, CONTROL_CHANNEL, |out| {
-            out.put_bool(false); // the node has left
-            out.put_string(self.node_id);
-            out.put_i64(self.event_id);
-            // With no connector for a primary or a backup, the client keeps the address that it dialled.
-            out.put_bool(false);
-            out.put_bool(false);
-            out.put_bool(true); // the last node
-            out.put_nullable(None, Writer::put_string); // backup group
-            if names_version {
-                out.put_nullable(None, Writer::put_string); // scale-down group
-                out.put_i32(version::NEWEST);
-            }
-        }))
+impl Payload for SubscribeTopology {
+    const KIND: i8 = kind::SUBSCRIBE_TOPOLOGY_V2;
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        let cluster_connection = reader.bool("cluster_connection")?;
+        Ok(Self { cluster_connection, version: reader.appended("version", Reader::i32)? })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put_bool(self.cluster_connection);
+        out.put_appended(self.version, BufMut::put_i32);
     }
 }
 
-/// A label on a session, in any of its three packet types. JMS sets its client id this way.
+/// The topology of a broker that is in no cluster.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct AddMetadata {
-    pub key: String,
-    pub value: String,
-    pub requires_response: bool,
+pub struct Topology {
+    pub node_id: String,
+    pub event_id: i64,
+    /// The broker's wire version, which `CLUSTER_TOPOLOGY_V4` adds.
+    pub version: Option<i32>,
 }
 
-impl AddMetadata {
-    pub fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        Ok(Self {
-            key: reader.string("key")?,
-            value: reader.string("value")?,
-            requires_response: reader.appended("requires_response", Reader::bool)?.unwrap_or(true),
-        })
+impl Topology {
+    /// In the packet type that the subscriber knows.
+    pub fn answering(subscription: SubscribeTopology, node_id: String, event_id: i64) -> Self {
+        let version = (subscription.version >= Some(version::CLIENT_ID)).then_some(version::NEWEST);
+        Self { node_id, event_id, version }
     }
 }
+
+impl Payload for Topology {
+    const KIND: i8 = kind::CLUSTER_TOPOLOGY_V4;
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        reader.bool("exit")?;
+        let (node_id, event_id) = (reader.string("node_id")?, reader.i64("event_id")?);
+        // The connectors, which vary in length, lie between. The version is last.
+        let rest = reader.slice("connectors", reader.remaining())?;
+        let version = rest.last_chunk().filter(|_| rest.len() > NO_CONNECTORS.len());
+        Ok(Self { node_id, event_id, version: version.copied().map(i32::from_be_bytes) })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.put_bool(false); // the node has not left
+        out.put_string(&self.node_id);
+        out.put_i64(self.event_id);
+        out.put_slice(&NO_CONNECTORS);
+        if let Some(version) = self.version {
+            out.put_nullable(None, Writer::put_string); // scale-down group
+            out.put_i32(version);
+        }
+    }
+
+    fn to_frame(&self, channel: i64) -> Frame {
+        let kind = if self.version.is_some() { Self::KIND } else { kind::CLUSTER_TOPOLOGY_V2 };
+        Frame::build(kind, channel, |out| self.write(out))
+    }
+}
+
+/// No primary and no backup, so the client keeps the address that it dialled; the last node; no backup group.
+const NO_CONNECTORS: [u8; 4] = [0, 0, 0xff, 0];

@@ -2,7 +2,7 @@
 
 use bytes::BufMut;
 
-use super::Routing;
+use super::{QueueSettings, Routing};
 use crate::wire::{DecodeError, Frame, Payload, Reader, SimpleString, Writer, kind};
 
 /// Any of the four packets that create a queue.
@@ -12,7 +12,7 @@ pub struct CreateQueue {
     pub name: SimpleString,
     pub filter: Option<SimpleString>,
     pub durable: bool,
-    /// It ends with its session.
+    /// It ends with its connection.
     pub temporary: bool,
     /// Several sessions may each create it. Unless it is durable, it ends with its last consumer.
     pub shared: bool,
@@ -21,8 +21,9 @@ pub struct CreateQueue {
     pub routing: Routing,
     /// -1 for no limit.
     pub max_consumers: i32,
-    /// The names of the settings that were given and that change how a queue delivers. They are never written.
-    pub special_settings: Vec<&'static str>,
+    pub purge_on_no_consumers: bool,
+    pub exclusive: bool,
+    pub settings: QueueSettings,
 }
 
 impl CreateQueue {
@@ -39,7 +40,9 @@ impl CreateQueue {
             auto_created: false,
             routing: Routing::Anycast,
             max_consumers: -1,
-            special_settings: Vec::new(),
+            purge_on_no_consumers: false,
+            exclusive: false,
+            settings: QueueSettings::default(),
         }
     }
 
@@ -54,82 +57,61 @@ impl CreateQueue {
             routing: Routing::Multicast,
             ..Self::new(SimpleString::default())
         };
-        if frame.kind() == kind::CREATE_SHARED_QUEUE_V2 {
-            queue.read_routing(reader)?;
-        } else if !queue.shared {
-            queue.temporary = reader.bool("temporary")?;
+        match frame.kind() {
+            kind::CREATE_SHARED_QUEUE => queue.requires_response = reader.bool("requires_response")?,
+            kind::CREATE_SHARED_QUEUE_V2 => {
+                queue.routing = Routing::read(reader)?;
+                queue.requires_response = reader.bool("requires_response")?;
+                queue.max_consumers = reader.optional("max_consumers", Reader::i32)?.unwrap_or(-1);
+                queue.purge_on_no_consumers = reader.optional("purge", Reader::bool)? == Some(true);
+            }
+            _ => {
+                queue.temporary = reader.bool("temporary")?;
+                queue.requires_response = reader.bool("requires_response")?;
+            }
         }
-        queue.requires_response = reader.bool("requires_response")?;
         if frame.kind() == kind::CREATE_QUEUE_V2 {
             queue.auto_created = reader.bool("auto_created")?;
-            queue.read_routing(reader)?;
+            queue.routing = Routing::read(reader)?;
             queue.max_consumers = reader.i32("max_consumers")?;
-            queue.special_settings.extend(reader.bool("purge")?.then_some("purge-on-no-consumers"));
-        } else if frame.kind() == kind::CREATE_SHARED_QUEUE_V2 {
-            queue.max_consumers = optional(reader, "max_consumers", Reader::i32)?.unwrap_or(-1);
-            queue.note(reader, "purge-on-no-consumers", Reader::bool, |on| on)?;
+            queue.purge_on_no_consumers = reader.bool("purge")?;
+        } else if frame.kind() == kind::CREATE_QUEUE {
+            // The oldest packet says its routing in the prefix that Artemis 1 gave a JMS queue.
+            let address = queue.address.to_string();
+            if address.starts_with("jms.queue.") || address.starts_with("jms.tempqueue.") {
+                queue.routing = Routing::Anycast;
+            }
         }
-        queue.read_settings(reader)?;
+        queue.exclusive = reader.optional("exclusive", Reader::bool)? == Some(true);
+        queue.settings.read(reader, QueueSettings::ALL)?;
         Ok(queue)
     }
 
-    fn read_routing(&mut self, reader: &mut Reader<'_>) -> Result<(), DecodeError> {
-        self.routing = Routing::from_number(reader.i8("routing_type")?).unwrap_or(Routing::Multicast);
-        Ok(())
-    }
-
-    /// Each release has added some at the end, so any of them may be missing.
-    fn read_settings(&mut self, reader: &mut Reader<'_>) -> Result<(), DecodeError> {
-        self.note(reader, "exclusive", Reader::bool, |on| on)?;
-        self.note(reader, "last-value", Reader::bool, |on| on)?;
-        self.note(reader, "last-value-key", Reader::simple_string, |_| true)?;
-        self.note(reader, "non-destructive", Reader::bool, |on| on)?;
-        self.note(reader, "consumers-before-dispatch", Reader::i32, |count| count > 0)?;
-        optional(reader, "delay-before-dispatch", Reader::i64)?;
-        optional(reader, "group-rebalance", Reader::bool)?;
-        optional(reader, "group-buckets", Reader::i32)?;
-        self.note(reader, "auto-delete", Reader::bool, |on| on)?;
-        optional(reader, "auto-delete-delay", Reader::i64)?;
-        optional(reader, "auto-delete-message-count", Reader::i64)?;
-        optional(reader, "group-first-key", Reader::simple_string)?;
-        self.note(reader, "ring-size", Reader::i64, |size| size != -1)?;
-        self.note(reader, "enabled", Reader::bool, |on| !on)
-    }
-
-    fn note<'a, T>(
-        &mut self,
-        reader: &mut Reader<'a>,
-        setting: &'static str,
-        read: fn(&mut Reader<'a>, &'static str) -> Result<T, DecodeError>,
-        is_special: fn(T) -> bool,
-    ) -> Result<(), DecodeError> {
-        self.special_settings.extend(optional(reader, setting, read)?.is_some_and(is_special).then_some(setting));
-        Ok(())
-    }
-
-    /// As `CREATE_QUEUE_V2`, which has no way to say `shared`.
+    /// As one of the two newer packets. That for a shared queue has no `temporary` or `auto_created`.
     pub fn to_frame(&self, channel: i64) -> Frame {
-        Frame::build(kind::CREATE_QUEUE_V2, channel, |out| {
+        let kind = if self.shared { kind::CREATE_SHARED_QUEUE_V2 } else { kind::CREATE_QUEUE_V2 };
+        Frame::build(kind, channel, |out| {
             out.put_simple_string(&self.address);
             out.put_simple_string(&self.name);
             out.put_nullable(self.filter.as_ref(), Writer::put_simple_string);
             out.put_bool(self.durable);
-            out.put_bool(self.temporary);
-            out.put_bool(self.requires_response);
-            out.put_bool(self.auto_created);
-            out.put_i8(self.routing as i8);
-            out.put_i32(self.max_consumers);
-            out.put_bool(false); // purge on no consumers
+            if self.shared {
+                out.put_i8(self.routing as i8);
+                out.put_bool(self.requires_response);
+                out.put_boxed(Some(self.max_consumers), BufMut::put_i32);
+                out.put_boxed(Some(self.purge_on_no_consumers), Writer::put_bool);
+            } else {
+                out.put_bool(self.temporary);
+                out.put_bool(self.requires_response);
+                out.put_bool(self.auto_created);
+                out.put_i8(self.routing as i8);
+                out.put_i32(self.max_consumers);
+                out.put_bool(self.purge_on_no_consumers);
+            }
+            out.put_boxed(self.exclusive.then_some(true), Writer::put_bool);
+            self.settings.write(out, QueueSettings::ALL, false);
         })
     }
-}
-
-fn optional<'a, T>(
-    reader: &mut Reader<'a>,
-    field: &'static str,
-    read: fn(&mut Reader<'a>, &'static str) -> Result<T, DecodeError>,
-) -> Result<Option<T>, DecodeError> {
-    if reader.remaining() == 0 { Ok(None) } else { reader.nullable(field, read) }
 }
 
 macro_rules! queue_name_payloads {
@@ -158,26 +140,4 @@ queue_name_payloads! {
     DeleteQueue = DELETE_QUEUE,
     /// Answered with a [`QueueInfo`](crate::wire::QueueInfo).
     QueueQuery = SESS_QUEUEQUERY,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_queue_request_survives_a_round_trip() {
-        let request = CreateQueue { temporary: true, filter: Some("a = 1".into()), ..CreateQueue::new("q".into()) };
-        assert_eq!(CreateQueue::from_frame(&request.to_frame(10)), Ok(request));
-    }
-
-    #[test]
-    fn settings_that_change_delivery_are_named() {
-        let plain = CreateQueue::new("q".into()).to_frame(10);
-        let frame = Frame::build(kind::CREATE_QUEUE_V2, 10, |out| {
-            out.put_slice(&plain.bytes()[crate::wire::HEADER_SIZE..]);
-            out.put_boxed(Some(false), Writer::put_bool);
-            out.put_boxed(Some(true), Writer::put_bool);
-        });
-        assert_eq!(CreateQueue::from_frame(&frame).unwrap().special_settings, ["last-value"]);
-    }
 }

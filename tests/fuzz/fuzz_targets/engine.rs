@@ -5,16 +5,17 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use artemis_flow::audit::{Options, audit_trace};
-use artemis_flow::engine::{Pressure, Routing, SessionOptions};
+use artemis_flow::engine::{ConsumerSpec, FullPolicy, SessionOptions};
 use artemis_flow::sync::{Consumer, PostOffice, Session, SharedTrace};
+use artemis_flow::wire::control::CreateQueue;
 use artemis_flow::wire::*;
 
 #[derive(Debug, arbitrary::Arbitrary)]
 enum Action {
-    Send { queue: bool, size: u8, priority: i8, expiration: u8 },
+    Send { queue: bool, size: u8, priority: i8, expiration: u8, group: Option<bool> },
     SendLarge { queue: bool },
     SendChunk { size: u8, last: bool },
-    Create { id: u8, queue: bool, browse_only: bool, priority: bool },
+    Create { id: u8, queue: bool, browse_only: bool, priority: bool, selective: bool },
     Credit { id: u8, credits: i32 },
     SmallCredit { id: u8, credits: i8 },
     Force { id: u8 },
@@ -36,7 +37,8 @@ enum Action {
 
 libfuzzer_sys::fuzz_target!(|script: Vec<(u8, Action)>| {
     let (post_office, trace) = (PostOffice::default(), SharedTrace::default());
-    let queues = ["a", "b"].map(|name| post_office.create_queue(&name.into(), &name.into(), Routing::Anycast).unwrap());
+    let queues = ["a", "b"].map(|name| post_office.create_queue(CreateQueue::new(name.into())).unwrap());
+    queues[1].set_exclusive(true);
     queues.iter().for_each(|queue| queue.set_fixed_time(Some(0)));
     let sessions = [0, 1, 2].map(|id| {
         let options = SessionOptions {
@@ -58,21 +60,21 @@ libfuzzer_sys::fuzz_target!(|script: Vec<(u8, Action)>| {
         let session = &sessions[usize::from(who) % 3];
         let send = |packet: Packet| drop(session.handle(&packet));
         match action {
-            Action::Send { queue, size, priority, expiration } => {
+            Action::Send { queue, size, priority, expiration, group } => {
+                let properties = group.map(|group| ("_AMQ_GROUP_ID".into(), Value::Bool(group))).into_iter().collect();
                 let body = vec![0; size.into()].into();
-                let message = Message { body, priority: priority % 11, expiration: expiration.into(), ..to(queue) };
+                let message =
+                    Message { body, properties, priority: priority % 11, expiration: expiration.into(), ..to(queue) };
                 send(SendMessage { message: Arc::new(message), tail }.into());
             }
             Action::SendLarge { queue } => send(SendLarge { message: Arc::new(to(queue)) }.into()),
             Action::SendChunk { size, last } => {
                 send(SendChunk { body: vec![0; size.into()].into(), body_size: last.then_some(-1), tail }.into());
             }
-            Action::Create { id: n, queue, browse_only, priority } => {
+            Action::Create { id: n, queue, browse_only, priority, selective } => {
+                let filter = selective.then(|| format!("AMQSize % 3 = {}", id(n)).as_str().into());
                 let (consumer_id, queue, priority) = (id(n), of(queue).name().clone(), priority.into());
-                send(
-                    CreateConsumer { consumer_id, queue, filter: None, browse_only, requires_response, priority }
-                        .into(),
-                );
+                send(CreateConsumer { consumer_id, queue, filter, browse_only, requires_response, priority }.into());
             }
             Action::Credit { id: n, credits } => send(FlowCredit { consumer_id: id(n), credits }.into()),
             Action::SmallCredit { id: n, credits } => {
@@ -95,7 +97,7 @@ libfuzzer_sys::fuzz_target!(|script: Vec<(u8, Action)>| {
                 send(ProducerCreditsRequest { credits: 1, address: of(queue).name().clone() }.into());
             }
             Action::Block { queue, refuse } => {
-                of(queue).set_pressure(refuse.map(|refuse| if refuse { Pressure::Refuse } else { Pressure::Block }));
+                of(queue).set_full(refuse.map(|refuse| if refuse { FullPolicy::Refuse } else { FullPolicy::Block }));
             }
             Action::Hold { queue, holds } => of(queue).set_holds_work(holds),
             Action::Run { queue, tasks } => drop(of(queue).run_pending(tasks.into())),
@@ -111,7 +113,7 @@ libfuzzer_sys::fuzz_target!(|script: Vec<(u8, Action)>| {
         queue.set_holds_work(false);
         queue.set_fixed_time(Some(0));
         let count = queue.read(|queue| queue.message_count());
-        let last = Consumer::alone(0, queue, false, 0, SessionOptions::default()).unwrap();
+        let last = Consumer::alone(ConsumerSpec::new(0), queue, SessionOptions::default()).unwrap();
         last.receive_credits(FlowCredit::DISABLE).unwrap();
         let mut ids: Vec<_> = last
             .take_deliveries()

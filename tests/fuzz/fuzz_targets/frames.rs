@@ -1,7 +1,7 @@
 //! Any stream gives the same frames and error however it is split, and each packet survives re-encoding.
 #![no_main]
 
-use artemis_flow::wire::control::{CreateAddress, CreateQueue};
+use artemis_flow::wire::control::{AddMetadata, AddressInfo, CreateAddress, CreateQueue};
 use artemis_flow::wire::{CreateSession, DecodeError, Frame, FrameDecoder, QueueInfo};
 
 fn decode(stream: &[u8], piece: usize) -> (Vec<Frame>, Result<(), DecodeError>) {
@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
         if let Ok(request) = CreateSession::read(&mut frame.reader()) {
             assert_eq!(CreateSession::read(&mut request.to_frame().reader()), Ok(request));
         }
-        let _ =
-            (CreateQueue::from_frame(&frame), CreateAddress::read(&mut frame.reader()), frame.payload::<QueueInfo>());
+        let _ = (CreateQueue::from_frame(&frame), frame.payload::<CreateAddress>(), frame.payload::<QueueInfo>());
+        let _ = (AddMetadata::from_frame(&frame), AddressInfo::from_frame(&frame));
     }
 });

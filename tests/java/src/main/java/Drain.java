@@ -26,9 +26,11 @@ final class Drain {
   /** Starts the sessions, and times from then until the last message has been processed. */
   Map<String, Object> run(List<Peer> sessions) throws Exception {
     Thread[] receivers = new Thread[sources.size()];
+    List<Application> applications =
+        IntStream.range(0, sources.size()).mapToObj(position -> new Application(command, position)).toList();
     for (int position = 0; position < sources.size(); position++) {
       int own = position;
-      Application application = new Application(command, own);
+      Application application = applications.get(own);
       if (command.flag("listener")) {
         sources.get(own).listen(message -> process(own, application, message));
       } else {
@@ -47,7 +49,8 @@ final class Drain {
         receiver.join();
       }
     }
-    return Map.of("elapsed", elapsed / 1e9, "counts", IntStream.range(0, counts.length()).mapToObj(counts::get).toList());
+    return Map.of("elapsed", elapsed / 1e9, "counts", IntStream.range(0, counts.length()).mapToObj(counts::get).toList(),
+        "worked", applications.stream().map(application -> application.workedNanos().sum() / 1e9).toList());
   }
 
   private long endOrTimeout(Long time) {

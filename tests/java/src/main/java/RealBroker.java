@@ -1,28 +1,26 @@
-import io.netty.channel.group.ChannelGroup;
-import java.lang.reflect.Field;
-import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.config.Configuration;
-import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.remoting.impl.netty.NettyAcceptor;
 import org.apache.activemq.artemis.core.security.CheckType;
 import org.apache.activemq.artemis.core.security.Role;
 import org.apache.activemq.artemis.core.server.ActiveMQServer;
 import org.apache.activemq.artemis.core.server.Consumer;
 import org.apache.activemq.artemis.core.server.Queue;
-import org.apache.activemq.artemis.core.server.impl.ActiveMQServerImpl;
 import org.apache.activemq.artemis.core.server.impl.ServerConsumerImpl;
 import org.apache.activemq.artemis.core.settings.impl.AddressFullMessagePolicy;
 import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
-import org.apache.activemq.artemis.spi.core.security.ActiveMQSecurityManager;
 
-/** An embedded Artemis on an ephemeral loopback port, which can be asked about its insides. */
+/** The package's Launcher, with commands to ask about the broker's insides. */
 public final class RealBroker {
+  private final Map<String, String> passwords = new ConcurrentHashMap<>();
+  private final Map<String, List<String>> roles = new ConcurrentHashMap<>();
   private ActiveMQServer server;
 
   public static void main(String[] arguments) throws Exception {
@@ -32,13 +30,23 @@ public final class RealBroker {
   private Object handle(Command command) throws Exception {
     switch (command.verb) {
       case "start":
-        return start(command.text("user"), command.text("password"));
+        start(command.text("user"), command.text("password"));
+        return null;
+      case "add_acceptor":
+        return addAcceptor(command.text("parameters"));
+      case "add_user":
+        roles.put(command.text("user"), List.of(command.text("roles").split(",")));
+        passwords.put(command.text("user"), command.text("password"));
+        return null;
       case "credits":
         return credits(command.text("queue"));
       case "message_count":
         return queue(command).getMessageCount();
       case "delivering_count":
         return queue(command).getDeliveringCount();
+      case "flush":
+        Queue flushed = queue(command);
+        return flushed == null || flushed.flushExecutor();
       case "has_queue":
         return queue(command) != null;
       case "limit_address":
@@ -55,35 +63,27 @@ public final class RealBroker {
     }
   }
 
-  private int start(String user, String password) throws Exception {
-    Configuration configuration = new ConfigurationImpl()
-        .setPersistenceEnabled(false)
-        .setSecurityEnabled(user != null)
-        .setJMXManagementEnabled(false)
-        .setCriticalAnalyzer(false)
-        // Otherwise a nearly full disk blocks producers without a word.
-        .setMaxDiskUsage(-1)
-        // So that a test can still ask about a queue that JMS made and has emptied.
-        .addAddressesSetting("#", new AddressSettings().setAutoDeleteQueues(false))
-        // Its periodic scan would race with tests of expiry on delivery.
-        .setMessageExpiryScanPeriod(-1)
-        .addAcceptorConfiguration("core", "tcp://127.0.0.1:0?protocols=CORE");
-    server = new ActiveMQServerImpl(configuration, new ActiveMQSecurityManager() {
+  private void start(String user, String password) throws Exception {
+    Configuration configuration = Launcher.configuration();
+    // So that a test can still ask about a queue that JMS made and has emptied.
+    configuration.getAddressesSettings().computeIfAbsent("#", match -> new AddressSettings()).setAutoDeleteQueues(false);
+    server = Launcher.start(configuration, new Launcher.OneUser(user, password) {
       @Override
-      public boolean validateUser(String givenUser, String givenPassword) {
-        return user.equals(givenUser) && password.equals(givenPassword);
+      public boolean validateUser(String name, String given) {
+        return super.validateUser(name, given) || name != null && given != null && given.equals(passwords.get(name));
       }
 
       @Override
-      public boolean validateUserAndRole(String givenUser, String givenPassword, Set<Role> roles, CheckType check) {
-        return validateUser(givenUser, givenPassword);
+      public boolean validateUserAndRole(String name, String given, Set<Role> allowed, CheckType check) {
+        return super.validateUser(name, given) || validateUser(name, given)
+            && allowed.stream().anyMatch(role -> check.hasRole(role) && roles.get(name).contains(role.getName()));
       }
     });
-    server.start();
-    // Old releases have no getter for the port that was bound.
-    Object acceptor = server.getRemotingService().getAcceptor("core");
-    ChannelGroup listeners = (ChannelGroup) field(NettyAcceptor.class, "serverChannelGroup", acceptor);
-    return ((InetSocketAddress) listeners.iterator().next().localAddress()).getPort();
+  }
+
+  private int addAcceptor(String parameters) throws Exception {
+    NettyAcceptor acceptor = Launcher.accept(server, 0, parameters);
+    return parameters.contains("httpUpgradeEnabled=true") ? HttpUpgrade.listen(acceptor) : Launcher.port(acceptor);
   }
 
   private Queue queue(Command command) {
@@ -99,15 +99,9 @@ public final class RealBroker {
     consumers.sort(Comparator.comparingLong(Consumer::sequentialID));
     List<Integer> balances = new ArrayList<>();
     for (ServerConsumerImpl consumer : consumers) {
-      AtomicInteger balance = (AtomicInteger) field(ServerConsumerImpl.class, "availableCredits", consumer);
+      AtomicInteger balance = (AtomicInteger) Launcher.field(ServerConsumerImpl.class, "availableCredits", consumer);
       balances.add(balance == null ? null : balance.get());
     }
     return balances;
-  }
-
-  private static Object field(Class<?> type, String name, Object owner) throws ReflectiveOperationException {
-    Field field = type.getDeclaredField(name);
-    field.setAccessible(true);
-    return field.get(owner);
   }
 }

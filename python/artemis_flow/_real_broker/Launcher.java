@@ -1,0 +1,109 @@
+import io.netty.channel.group.ChannelGroup;
+import java.io.BufferedReader;
+import java.io.File;
+import java.io.InputStreamReader;
+import java.io.PrintStream;
+import java.lang.reflect.Field;
+import java.net.InetSocketAddress;
+import java.net.URLDecoder;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.activemq.artemis.core.config.Configuration;
+import org.apache.activemq.artemis.core.config.FileDeploymentManager;
+import org.apache.activemq.artemis.core.config.impl.FileConfiguration;
+import org.apache.activemq.artemis.core.remoting.impl.netty.NettyAcceptor;
+import org.apache.activemq.artemis.core.security.CheckType;
+import org.apache.activemq.artemis.core.security.Role;
+import org.apache.activemq.artemis.core.server.ActiveMQServer;
+import org.apache.activemq.artemis.core.server.impl.ActiveMQServerImpl;
+import org.apache.activemq.artemis.spi.core.security.ActiveMQSecurityManager;
+
+/** Runs Artemis from the broker.xml in the working directory. It uses only what every release since 2.11 has. */
+public final class Launcher {
+  /** Reads one form-encoded line, says which port listens, and serves until standard input ends. */
+  public static void main(String[] arguments) {
+    PrintStream parent = System.out;
+    System.setOut(System.err);
+    try {
+      BufferedReader input = new BufferedReader(new InputStreamReader(System.in, "UTF-8"));
+      Map<String, String> request = new HashMap<>();
+      for (String pair : input.readLine().split("&")) {
+        String[] halves = pair.split("=", 2);
+        request.put(halves[0], URLDecoder.decode(halves[1], "UTF-8"));
+      }
+      ActiveMQServer server = start(configuration(), new OneUser(request.get("user"), request.get("password")));
+      parent.println("listening " + port(accept(server, Integer.parseInt(request.get("port")), request.get("acceptor"))));
+      input.read();
+    } catch (Throwable error) {
+      for (Throwable cause = error; cause != null; cause = cause.getCause()) {
+        parent.println(cause.toString().replaceAll("(?i)(password=)[^;&]*", "$1****"));
+      }
+    } finally {
+      Runtime.getRuntime().halt(0);
+    }
+  }
+
+  static Configuration configuration() throws Exception {
+    FileConfiguration configuration = new FileConfiguration();
+    new FileDeploymentManager(new File("broker.xml").toURI().toString()).addDeployable(configuration).readConfiguration();
+    return configuration;
+  }
+
+  static ActiveMQServer start(Configuration configuration, ActiveMQSecurityManager security) throws Exception {
+    ActiveMQServer server = new ActiveMQServerImpl(configuration, security);
+    // start() only logs such a failure.
+    AtomicReference<Exception> failure = new AtomicReference<>();
+    server.registerActivationFailureListener(failure::set);
+    server.start();
+    if (failure.get() != null) {
+      throw failure.get();
+    }
+    return server;
+  }
+
+  static NettyAcceptor accept(ActiveMQServer server, int port, String parameters) throws Exception {
+    String url = "tcp://127.0.0.1:" + port + "?protocols=CORE" + (parameters.isEmpty() ? "" : ";" + parameters);
+    NettyAcceptor acceptor = (NettyAcceptor) server.getRemotingService().createAcceptor("core-" + UUID.randomUUID(), url);
+    acceptor.start();
+    return acceptor;
+  }
+
+  static int port(NettyAcceptor acceptor) throws ReflectiveOperationException {
+    // Old releases have no getter for the port that was bound.
+    ChannelGroup listeners = (ChannelGroup) field(NettyAcceptor.class, "serverChannelGroup", acceptor);
+    if (listeners.isEmpty()) {
+      throw new IllegalArgumentException("with these parameters the acceptor listens on no port");
+    }
+    return ((InetSocketAddress) listeners.iterator().next().localAddress()).getPort();
+  }
+
+  static Object field(Class<?> type, String name, Object owner) throws ReflectiveOperationException {
+    Field field = type.getDeclaredField(name);
+    field.setAccessible(true);
+    return field.get(owner);
+  }
+
+  /** Admits one user, who may do anything. */
+  static class OneUser implements ActiveMQSecurityManager {
+    private final String user;
+    private final String password;
+
+    OneUser(String user, String password) {
+      this.user = user;
+      this.password = password;
+    }
+
+    @Override
+    public boolean validateUser(String givenUser, String givenPassword) {
+      return user != null && user.equals(givenUser) && password.equals(givenPassword);
+    }
+
+    @Override
+    public boolean validateUserAndRole(String givenUser, String givenPassword, Set<Role> roles, CheckType check) {
+      return validateUser(givenUser, givenPassword);
+    }
+  }
+}

@@ -1,0 +1,18 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Names the jars of one release of Artemis. release.py sets the two properties. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>artemis-flow</groupId>
+  <artifactId>real-artemis</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+
+  <dependencies>
+    <!-- Broker, Core client and JMS client. Its javax.jms flavour is the one that every release has. -->
+    <dependency>
+      <groupId>${artemis.group}</groupId>
+      <artifactId>artemis-jms-server</artifactId>
+      <version>${artemis.version}</version>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,53 @@
+//! A message in one queue (`MessageReference`).
+
+use std::sync::Arc;
+
+use crate::selector::group_id;
+use crate::wire::Message;
+
+const DELIVERY_COUNT: u64 = 0xff;
+const IN_GROUP: u64 = 0x100;
+const SEQUENCE_SHIFT: u32 = 16;
+
+#[derive(Debug, Clone)]
+pub struct Reference {
+    pub(super) message: Arc<Message>,
+    /// The sequence, [`IN_GROUP`] and [`DELIVERY_COUNT`]. In one word, they move between lists in a register.
+    packed: u64,
+}
+
+impl Reference {
+    #[inline(always)]
+    pub(super) fn new(message: Message, sequence: u64) -> Self {
+        let message = Arc::new(message);
+        let in_group = if group_id(&message).is_some() { IN_GROUP } else { 0 };
+        Self { message, packed: sequence << SEQUENCE_SHIFT | in_group }
+    }
+
+    /// Its place in the queue's order of sending, from 1.
+    #[inline(always)]
+    pub(super) fn sequence(&self) -> u64 {
+        self.packed >> SEQUENCE_SHIFT
+    }
+
+    /// Spares messages in no group a search of their properties at each offer.
+    pub(super) fn is_in_group(&self) -> bool {
+        self.packed & IN_GROUP != 0
+    }
+
+    pub(super) fn delivery_count(&self) -> i8 {
+        self.packed as i8
+    }
+
+    pub(super) fn set_delivery_count(&mut self, count: i8) {
+        self.packed = self.packed & !DELIVERY_COUNT | u64::from(count as u8);
+    }
+
+    pub(super) fn id(&self) -> i64 {
+        self.message.id
+    }
+
+    pub(super) fn level(&self) -> usize {
+        self.message.priority as usize
+    }
+}

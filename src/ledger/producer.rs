@@ -1,0 +1,91 @@
+//! The rule for a producer's credit.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Event, EventKind, SessionId};
+use crate::wire::Packet;
+
+/// What sending this packet costs, as the Java client counts: a message's encoded size, without the frame around it.
+pub fn cost(packet: &Packet) -> Option<u32> {
+    Some(match packet {
+        Packet::SendMessage(send) => send.message.size(),
+        Packet::SendLarge(send) => send.message.headers_size(),
+        Packet::SendChunk(chunk) => chunk.body.len(),
+        _ => return None,
+    } as u32)
+}
+
+/// The credit of one session on one address, which its producers share. The broker keeps no such count.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Account {
+    pub requested: i64,
+    pub granted: i64,
+    pub spent: i64,
+    pub messages: u64,
+    /// It began with a request, and nothing was missed. A bridge instead begins with a window that it never asked for.
+    is_known: bool,
+}
+
+impl Account {
+    /// Granted less spent, where that is all that the producer has.
+    pub fn balance(&self) -> Option<i64> {
+        self.is_known.then_some(self.granted - self.spent)
+    }
+}
+
+#[derive(Default)]
+struct SessionAccounts {
+    /// All of its sends are in the trace.
+    is_whole: bool,
+    accounts: FxHashMap<Arc<String>, Account>,
+}
+
+impl SessionAccounts {
+    fn checked(&self, account: Account) -> Account {
+        Account { is_known: account.is_known && self.is_whole, ..account }
+    }
+}
+
+/// The accounts of the open sessions.
+#[derive(Default)]
+pub struct Accounts(FxHashMap<SessionId, SessionAccounts>);
+
+impl Accounts {
+    /// Takes the next event of a trace. For a producer's event, gives the account after it.
+    pub fn apply(&mut self, event: &Event) -> Option<Account> {
+        let Some(address) = event.kind.producer_address() else {
+            match &event.kind {
+                // A version 1 trace has no sends, and does not say how a session acknowledges either.
+                EventKind::OpenSession(info) if info.transacted.is_some() => {
+                    self.0.insert(event.session, SessionAccounts { is_whole: true, ..SessionAccounts::default() });
+                }
+                EventKind::Gap => self.0.entry(event.session).or_default().is_whole = false,
+                EventKind::CloseSession => _ = self.0.remove(&event.session),
+                _ => {}
+            }
+            return None;
+        };
+        let session = self.0.entry(event.session).or_default();
+        let is_known = matches!(event.kind, EventKind::ProducerRequest { .. });
+        let account = session.accounts.entry(address.clone()).or_insert(Account { is_known, ..Account::default() });
+        match event.kind {
+            EventKind::ProducerRequest { credits, .. } => account.requested += i64::from(credits),
+            EventKind::ProducerGrant { credits, .. } => account.granted += i64::from(credits),
+            EventKind::Send { size, last, .. } => {
+                account.spent += i64::from(size);
+                account.messages += u64::from(last);
+            }
+            _ => {}
+        }
+        let account = *account;
+        Some(session.checked(account))
+    }
+
+    /// A session's account as it stands.
+    pub fn get(&self, session: SessionId, address: &Arc<String>) -> Option<Account> {
+        let session = self.0.get(&session)?;
+        Some(session.checked(*session.accounts.get(address)?))
+    }
+}

@@ -1,0 +1,15 @@
+//! The verbs of `connect`'s session. Each sends packets, and has a [`Driver`] move bytes and time until it is answered.
+
+mod consumer;
+mod handshake;
+mod link;
+mod management;
+mod queue;
+mod quiet;
+mod session;
+
+pub use consumer::RemoteConsumer;
+pub use link::{Driver, INTERRUPT_PERIOD, Interrupt};
+pub use management::{Conversation, Management};
+pub use queue::RemoteQueue;
+pub use session::RemoteSession;

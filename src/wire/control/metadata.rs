@@ -1,0 +1,34 @@
+//! Labels on a session.
+
+use crate::wire::{DecodeError, Frame, Writer, kind};
+
+/// Any of the three packets that label a session. JMS sets its client id this way.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AddMetadata {
+    pub key: String,
+    pub value: String,
+    /// It fails if another session has the same label, and so always gets a reply.
+    pub unique: bool,
+    pub requires_response: bool,
+}
+
+impl AddMetadata {
+    pub fn from_frame(frame: &Frame) -> Result<Self, DecodeError> {
+        let reader = &mut frame.reader();
+        Ok(Self {
+            key: reader.string("key")?,
+            value: reader.string("value")?,
+            unique: frame.kind() == kind::SESS_UNIQUE_ADD_METADATA,
+            requires_response: frame.kind() != kind::SESS_ADD_METADATA2 || reader.bool("requires_response")?,
+        })
+    }
+
+    pub fn to_frame(&self, channel: i64) -> Frame {
+        let kind = if self.unique { kind::SESS_UNIQUE_ADD_METADATA } else { kind::SESS_ADD_METADATA2 };
+        Frame::build(kind, channel, |out| {
+            out.put_string(&self.key);
+            out.put_string(&self.value);
+            out.put_bool(self.requires_response);
+        })
+    }
+}

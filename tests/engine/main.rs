@@ -1,0 +1,4 @@
+//! The engine, without Python.
+
+mod properties;
+mod rules;
