@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .._errors import ArtemisFlowError
-from . import audit, diagnose, dump, sweep, tap
+from . import audit, check, diagnose, dump, sweep, tap
 
 CANNOT_JUDGE = 2
 INTERRUPTED = 130
@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog="The exit status is 0 if nothing is wrong, 1 if something is, and 2 if the command cannot judge.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (audit, diagnose, dump, sweep, tap):
+    for command in (audit, check, diagnose, dump, sweep, tap):
         name = command.__name__.rpartition(".")[2]
         command.configure(commands.add_parser(name, help=command.__doc__, description=command.__doc__))
     options = parser.parse_args(arguments)

@@ -1,0 +1,1 @@
+"""Numbered cases that judge a client or a broker, and the frame that runs and reports them."""

@@ -1,0 +1,282 @@
+"""The example client with one thing changed, a habit or a bug: planted_client.py NAME."""
+
+import os
+import socket
+import sys
+import threading
+import time
+import zlib
+from pathlib import Path
+from queue import SimpleQueue
+
+from artemis_flow import FlowCreditMessage
+from artemis_flow.packets import (
+    CloseConsumer,
+    DeliverChunk,
+    DeliverLarge,
+    DeliverMessage,
+    IndividualAcknowledge,
+    ProducerCreditsRequest,
+    RawPacket,
+    Rollback,
+    Stop,
+)
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "examples" / "clients"))
+import client
+from client import CHANNEL, CONSUMER, is_marker
+
+NAME = sys.argv[1]
+TASK = os.environ["ARTEMIS_TASK"]
+
+
+def is_chunk(frame):
+    return isinstance(frame, DeliverChunk)
+
+
+def is_last(frame):
+    return not frame.continues if is_chunk(frame) else isinstance(frame, DeliverMessage)
+
+
+def body_of(frame):
+    return frame.body if is_chunk(frame) else frame.message.body
+
+
+def is_compressed(frame):
+    return isinstance(frame, DeliverMessage) and "_AMQ_LARGE_COMPRESSED" in frame.message.properties
+
+
+# What a frame is taken to be worth, given the consumer and the frame.
+WORTH = {
+    "length-prefix": lambda _, f: f.size - 4,
+    "frame-header": lambda _, f: f.size - 13,
+    "one-short": lambda _, f: f.size - 1,
+    "lumps-one-short": lambda _, f: f.size - 1,
+    "one-over": lambda _, f: f.size + 1,
+    "prefix-twice": lambda _, f: f.size + 4,
+    "body-only": lambda _, f: len(body_of(f)),
+    "counts-messages": lambda _, f: 1,
+    "twice": lambda _, f: 2 * f.size,
+    "half": lambda _, f: f.size // 2,
+    "never": lambda _, f: 0,
+    "sixteen-bits": lambda _, f: f.size & 0xFFFF,
+    "loses-a-rare-frame": lambda c, f: f.size * (c.frames % 97 > 0),
+    "no-chunks": lambda _, f: f.size * (not is_chunk(f)),
+    "no-large-header": lambda _, f: f.size * (not isinstance(f, DeliverLarge)),
+    "no-last-chunk": lambda _, f: f.size * (not (is_chunk(f) and is_last(f))),
+    "chunk-payload": lambda _, f: len(f.body) if is_chunk(f) else f.size,
+    "large-twice": lambda _, f: f.size + getattr(f, "body_size", 0),
+    "no-unread-chunks": lambda _, f: f.size * (not (is_chunk(f) and TASK == "skip")),
+    "no-expired": lambda c, f: f.size * (not c.is_expired),
+    "no-expired-chunks": lambda c, f: f.size * (not (c.is_expired and is_chunk(f))),
+    "expired-twice": lambda c, f: f.size * (1 + c.is_expired),
+    "no-rollback": lambda c, f: f.size * (not c.is_dropping),
+    "no-rollback-chunks": lambda c, f: f.size * (not (c.is_dropping and is_chunk(f))),
+    "rollback-twice": lambda c, f: f.size * (1 + c.is_dropping),
+    "no-redelivered": lambda _, f: f.size * (getattr(f, "delivery_count", 1) <= 1),
+    "compressed-twice": lambda _, f: f.size + len(body_of(f)) * is_compressed(f),
+    "inflated-size": lambda _, f: len(zlib.decompress(body_of(f))) if is_compressed(f) else f.size,
+}
+SHARE = {"each-frame": 0, "tenth": 0.1, "three-quarters": 0.75, "whole-window": 1, "past-the-window": 1.5}
+
+
+class Session(client.Session):
+    def __init__(self, url, **options):
+        super().__init__(url, **options)
+        if NAME == "nagle":
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 0)
+
+    def send(self, packet):
+        if NAME != "silent-expiry" or packet.type_name != "SESS_EXPIRED":
+            super().send(packet)
+
+
+class Consumer(client.Consumer):
+    previous = None
+
+    def __init__(self, session, queue, window):
+        self.queue, self.frames, self.grants = queue, 0, 0
+        self.is_expired = self.is_dropping = False
+        self.old, Consumer.previous = Consumer.previous, self
+        window = {"ignores-window": 1 << 20, "prefetches": window or 1}.get(NAME, window)
+        super().__init__(session, queue, window)
+        if self.old and NAME == "owes-across-reconnect":
+            self.owed = self.old.owed
+        if self.old and NAME == "refunds-old-buffer" and window > 1:
+            self.credit(sum(frame.size for frame in self.old.session.deliveries) + self.old.owed or 1)
+
+    def credit(self, credits):
+        self.grants += 1
+        if self.grants == 1 and self.window != 0:
+            return self.first_grant(credits)
+        if self.old and NAME == "no-request-after-reconnect" and self.window == 0:
+            return None
+        if credits == 0 and NAME == "resets-cross-messages":
+            time.sleep(0.2)
+        if credits == 0 and NAME == "leaves-credit":
+            return None
+        changed = {
+            "withdraws-with-minus-one": credits or -1,
+            "negative": -credits,
+            "asks-for-many": 10_000 if self.window == 0 and credits == 1 else credits,
+        }.get(NAME, credits)
+        packet = FlowCreditMessage(CONSUMER + (NAME == "wrong-id"), changed, 0 if NAME == "wrong-channel" else CHANNEL)
+        if NAME == "short-packet":
+            packet = RawPacket(packet.packet_type, packet.encode()[13:-2], CHANNEL)
+        if NAME == "late":
+            return threading.Timer(0.7, self.session.send, [packet]).start()
+        return self.session.send(packet)
+
+    def first_grant(self, window):
+        grants = {"in-two-parts": [window // 2, window - window // 2] if window > 1 else [window]}
+        grants |= {"no-first-grant": [], "first-grant-twice": [window] * 2, "half-first-grant": [window // 2]}
+        if self.old:
+            grants["nothing-after-reconnect"] = []
+            grants["half-after-reconnect"] = grants["strict-threshold"] = [window >> 1 or 1]
+            grants["twice-after-reconnect"] = [window] * 2
+            grants["one-after-reconnect"] = [1]
+        for credits in grants.get(NAME, [window]):
+            super().credit(credits)
+
+    def refund(self, frame):
+        if is_marker(frame) and NAME != "markers":
+            return
+        if self.window == -1 and not {"refunds-unlimited": True, "rollback-unlimited": self.is_dropping}.get(NAME):
+            return
+        self.frames += 1
+        if not is_chunk(frame):
+            self.is_expired = 0 < frame.message.expiration <= time.time() * 1000
+        if self.window == 0 and NAME == "resets-to-ask":
+            self.credit(0)
+            if not is_last(frame):
+                self.credit(1)
+            return
+        self.owed += WORTH.get(NAME, lambda *_: frame.size)(self, frame)
+        if self.window == 0 and is_last(frame) and NAME != "no-discount":
+            self.owed -= 1
+        if NAME == "whole-large-message" and not is_last(frame):
+            return
+        if NAME not in ("after-processing", "when-idle") or not is_last(frame):
+            self.pay()
+
+    def pay(self):
+        threshold = max(int(self.window * SHARE.get(NAME, 0.5)), 1)
+        if NAME in ("strict-threshold", "strict-whole-window"):
+            threshold = (self.window if NAME == "strict-whole-window" else threshold) + 1
+        if NAME == "when-idle":
+            threshold = 1
+        if self.owed < threshold:
+            return
+        if NAME in ("lumps", "lumps-one-short") and self.window > 1:
+            lumps, self.owed = divmod(self.owed, self.window // 3)
+            self.credit(lumps * (self.window // 3))
+            return
+        self.credit({"drops-remainder": threshold, "regrants-window": self.window or self.owed}.get(NAME, self.owed))
+        if NAME != "never-clears":
+            self.owed = 0
+
+    def take_frame(self):
+        if NAME == "after-processing" or (NAME == "when-idle" and not self.session.deliveries):
+            self.pay()
+        if NAME == "on-arrival" and self.window > 1:
+            return self.take_refunded_frame()
+        return super().take_frame()
+
+    def take_refunded_frame(self):
+        if not hasattr(self, "buffer"):
+            self.buffer = SimpleQueue()
+            threading.Thread(target=self.fill_buffer, daemon=True).start()
+        return self.buffer.get()
+
+    def fill_buffer(self):
+        while True:
+            self.buffer.put(super().take_frame())
+
+    def receive(self, *, wait=True):
+        if NAME in ("always-polls", "resets-cross-messages") and wait:
+            while not (received := super().receive(wait=False)):
+                time.sleep(0.005)
+            return received
+        received = super().receive(wait=wait)
+        if not received and NAME == "resets-any-window" and self.window != 0:
+            self.credit(0)
+        return received
+
+    def acknowledge(self, message):
+        if NAME == "crashes" and self.frames > 5:
+            raise RuntimeError("planted crash")
+        if NAME == "hangs" and self.frames > 5:
+            threading.Event().wait()
+        if NAME in ("individual", "silent-expiry"):
+            self.session.send(IndividualAcknowledge(CONSUMER, message.message_id, channel_id=CHANNEL))
+        elif NAME != "polls-without-acknowledging" or TASK != "poll":
+            super().acknowledge(message)
+
+    def rollback(self):
+        if NAME == "new-consumer-on-rollback":
+            self.session.call(CloseConsumer(CONSUMER, CHANNEL))
+            self.session.call(Rollback(channel_id=CHANNEL))
+            self.session.deliveries.clear()
+            Consumer.previous = None
+            self.__init__(self.session, self.queue, self.window)
+        elif NAME == "stays-stopped":
+            self.session.call(Stop(CHANNEL))
+            self.session.call(Rollback(channel_id=CHANNEL))
+            self.drop_buffer()
+        else:
+            super().rollback()
+
+    def drop_buffer(self):
+        self.is_dropping = True
+        if NAME in ("resets-on-rollback", "regrants-on-rollback") and self.window > 0:
+            self.session.deliveries.clear()
+            self.owed = 0
+            if NAME == "resets-on-rollback":
+                self.credit(0)
+            self.credit(self.window)
+        super().drop_buffer()
+        self.is_dropping = False
+
+
+class Producer(client.Producer):
+    asked = 0
+
+    def ask(self, credits):
+        self.session.send(ProducerCreditsRequest(self.address, credits, CHANNEL))
+        self.asked += credits
+
+    def take_grant(self):
+        start = time.monotonic()
+        credits = self.session.next_of(self.session.replies).credits
+        if NAME == "gives-up-when-blocked" and time.monotonic() - start > 0.1:
+            threading.Event().wait()
+        self.asked -= credits
+        self.balance += credits
+
+    def spend(self, size):
+        if NAME == "never-asks":
+            return
+        size = {"spends-body": 1000, "spends-one-less": size - 1, "spends-frame": size + 14}.get(NAME, size)
+        if NAME == "asks-ahead" and self.balance + self.asked <= self.window // 2:
+            self.ask(self.window // 2)
+        if NAME == "hoards":
+            self.ask(self.window)
+            self.take_grant()
+        while self.balance < size and not (NAME == "ignores-balance" and self.balance):
+            if not self.asked and not (NAME == "asks-once" and self.balance):
+                amounts = {
+                    "asks-each-message": size,
+                    "asks-negative": -self.window,
+                    "caps-at-window": self.window - self.balance,
+                }
+                if credits := amounts.get(NAME, max(self.window, size)):
+                    self.ask(credits)
+            if NAME == "does-not-wait":
+                self.balance, self.asked = self.balance + self.asked, 0
+            else:
+                self.take_grant()
+        self.balance -= size
+
+
+client.Session, client.Consumer, client.Producer = Session, Consumer, Producer
+client.main()
