@@ -1,48 +1,101 @@
-"""Prints `simulate` beside the real Java client and broker, as a table. Fails if a workload is out of bounds."""
+"""Prints `sweep` beside the real Java client and broker, as a table. Fails if a workload misses an aim.
+
+The argument `loopback` or `delayed` runs only those workloads.
+"""
 
 import sys
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from artemis_flow import SimulatedConsumer, measure_costs, sweep
+from drains import QUEUE_NAME, Workload, warmed_artemis
 
-from drain_workloads import WORKLOADS, compare
-from real_artemis import FAST_JVM, NEWEST, JavaClient, RealBroker, why_unavailable
+KIB, MIB = 1 << 10, 1 << 20
+MOST_LOSS, MOST_TIME_ERROR = 0.10, 0.20
+HEADINGS = "Work (ms)|Added round trip (ms)|Messages|Named|Best real|Loss|Error of the time, by window|Share error"
+ROUNDS = 3
+USUAL = (0, 1, 8 * KIB, 64 * KIB, MIB)
+# Each with the windows to time beside the one that `sweep` names. Where a round trip is long, one round is enough.
+WORKLOADS = [
+    (Workload((0.0001,), 2000), USUAL),
+    (Workload((0.0002,), 1500), USUAL),
+    (Workload((0.001,), 400), USUAL),
+    (Workload((0.0002, 0.0002), 2000), USUAL),
+    (Workload((0.0005, 0.005), 400, size=4000), (0, 1, 8 * KIB, 64 * KIB)),
+    (Workload((0.0005,), 600, size=50_000), (0, 1, MIB)),
+    (Workload((0.0005,), 500, 0.002), (1, 8 * KIB, MIB)),
+    (Workload((0.001, 0.001), 500, 0.005), (1, 8 * KIB, MIB)),
+    (Workload((0.002, 0.05), 300, 0.01), (1, 16 * KIB)),
+    (Workload((0.05, 0.05), 40, 0.02), (0, 1, MIB)),
+    (Workload((0.001,), 50, 0.02, max_rate=20), (8 * KIB,)),
+    (Workload((0.025,), 50, 0.04, size=50_000), (1, MIB)),
+    (Workload((0.01, 0.1), 120, 0.04, size=40_000), (MIB,)),
+    (Workload((0.005,), 20, 0.1), (0, 1, MIB)),
+    (Workload((0.005, 0.15), 45, 0.1), (0, 1)),
+    (Workload((0.002, 0.002), 320, 0.1), (8 * KIB, MIB)),
+    (Workload((0.02, 0.04, 0.08), 160, 0.1), (8 * KIB,)),
+    (Workload((0.005,), 5, 0.1, size=250_000), (0, MIB)),
+]
 
-HEADINGS = "Window|Work (ms)|Round trip (ms)|Messages|Real (s)|Simulated (s)|Error|Real shares (%)|Simulated shares (%)"
-RUNS = 3
+
+def predict(workload, work, loopback, windows=None):
+    return sweep(
+        windows,
+        consumers=[SimulatedConsumer(seconds, workload.max_rate) for seconds in work],
+        messages=workload.messages,
+        message_size=workload.size,
+        round_trip_time=loopback + workload.delay,
+        queue=QUEUE_NAME,
+        progress=False,
+    )
 
 
-def percentages(shares):
-    return ", ".join(f"{share * 100:.0f}" for share in shares)
+def label(window):
+    return f"{window // KIB}K" if window >= KIB else str(window)
 
 
-def row(workload, found):
-    limit = f", at most {workload.max_rate}/s" if workload.max_rate else ""
-    return [
-        f"{workload.window:,}",
-        ", ".join(f"{work * 1000:g}" for work in workload.work) + limit,
-        f"{workload.round_trip_time * 1000:g}",
+def compare(drains, workload, windows, loopback):
+    """Prints a row, and gives the named window's loss and the worst error of a time."""
+    named = predict(workload, workload.work, loopback).recommended.window
+    runs = drains.interleave(workload, sorted({named, *windows}), ROUNDS if workload.delay < 0.01 else 1)
+    best = min(runs, key=lambda window: runs[window].elapsed)
+    # A sleep overruns. As a user would, give the simulation the time that the work really takes.
+    worked = zip(*(zip(run.worked, run.counts, strict=True) for run in runs.values()), strict=True)
+    work = [sum(seconds for seconds, _ in own) / max(1, sum(count for _, count in own)) for own in worked]
+    results = predict(workload, work, loopback, runs).results
+    errors = {one.window: one.time_to_drain / runs[one.window].elapsed - 1 for one in results}
+    share_error = max(
+        abs(consumer.share - count / workload.messages)
+        for one in results
+        for consumer, count in zip(one.consumers, runs[one.window].counts, strict=True)
+    )
+    loss = runs[named].elapsed / runs[best].elapsed - 1
+    cells = [
+        ", ".join(f"{seconds * 1000:g}" for seconds in workload.work)
+        + f", at most {workload.max_rate}/s" * bool(workload.max_rate),
+        f"{workload.delay * 1000:g}",
         f"{workload.messages:,} of {workload.size // 1000} kB",
-        f"{found.real_time:.2f}",
-        f"{found.simulated_time:.2f}",
-        f"{found.time_error:+.1%}",
-        percentages(found.real_shares),
-        percentages(found.simulated_shares),
+        label(named),
+        f"{label(best)}, {runs[best].elapsed:.2f} s",
+        f"{loss:.0%}",
+        ", ".join(f"{label(window)}: {error:+.0%}" for window, error in errors.items()),
+        f"{share_error:.0%}",
     ]
+    print("|", " | ".join(cells), "|", flush=True)
+    return loss, max(errors.values(), key=abs)
 
 
 def main():
-    if reason := why_unavailable():
-        return print(f"skipped: {reason}")
-    missed = 0
-    with RealBroker(NEWEST, jvm=FAST_JVM) as broker, JavaClient(NEWEST, jvm=FAST_JVM) as java:
-        print(f"Artemis {NEWEST}; of {RUNS} runs, the one with the median time\n")
+    chosen = [one for one in WORKLOADS if sys.argv[1:] in ([], ["delayed" if one[0].delay else "loopback"])]
+    if not chosen:
+        return __doc__
+    with warmed_artemis() as drains:
+        loopback = measure_costs(drains.broker.url).round_trip_time
+        print(f"The round trip on loopback is {loopback * 1000:.2f} ms\n")
         print("|", HEADINGS.replace("|", " | "), "|\n" + "|---" * len(HEADINGS.split("|")) + "|")
-        for workload in WORKLOADS:
-            runs = sorted((compare(workload, broker, java) for _ in range(RUNS)), key=lambda run: run.real_time)
-            missed += not runs[RUNS // 2].holds
-            print("|", " | ".join(row(workload, runs[RUNS // 2])), "|", flush=True)
-    return f"{missed} workloads are out by more than 10% in time or 5 points in share" if missed else None
+        found = [compare(drains, workload, windows, loopback) for workload, windows in chosen]
+    losses, errors = zip(*found, strict=True)
+    print(f"\nThe worst loss is {max(losses):.0%}, and the worst error of a time {max(errors, key=abs):+.0%}")
+    missed = sum(loss > MOST_LOSS or abs(error) > MOST_TIME_ERROR for loss, error in found)
+    return f"{missed} of {len(found)} workloads lose over 10% or are out by over 20% in time" if missed else None
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(ROOT / "tests" / "helpers"))
 
 from real_artemis import FAST_JVM, JavaClient, RealBroker, why_unavailable  # noqa: E402
 
@@ -88,13 +88,10 @@ def compare(name, files):
     print(f"  artemis-flow audit  {seconds:7.3f} s  {megabytes:5.0f} MB")
     print(
         f"  tshark conv,tcp     {tshark_seconds:7.3f} s  {tshark_megabytes:5.0f} MB  the audit is "
-        f"{tshark_seconds / seconds:.0f} times as fast (aim: 20), in 1/{tshark_megabytes / megabytes:.0f} of the "
-        "memory (aim: 1/5)"
+        f"{tshark_seconds / seconds:.0f} times as fast, in 1/{tshark_megabytes / megabytes:.0f} of the memory"
     )
     ratio = seconds / tcpdump_seconds
-    print(
-        f"  tcpdump -w /dev/null {tcpdump_seconds:6.3f} s            the audit takes {ratio:.1f} times as long (aim: 4)"
-    )
+    print(f"  tcpdump -w /dev/null {tcpdump_seconds:6.3f} s            the audit takes {ratio:.1f} times as long")
     if len(files) > 1:
         all_seconds, all_megabytes, consumer = audit(files)
         print(

@@ -6,6 +6,7 @@ from typing import Any
 import bare
 import baselines
 from artemis_flow import FlowCreditMessage, Queue, ServerConsumer, ServerSession
+from artemis_flow.packets import RawPacket
 
 ROUNDS = 25
 Case = tuple[str, dict[str, Any]]
@@ -19,15 +20,14 @@ def nanoseconds(cases: dict[str, Case], rounds: int = ROUNDS) -> dict[str, float
     return {name: 1e9 * min(taken[name] for taken in times) for name in cases}
 
 
-def show(job: str, goal: float, times: dict[str, float], per: int = 1) -> None:
+def show(job: str, times: dict[str, float], per: int = 1) -> None:
     ours = times.pop("ours")
     print(f"{job}: {ours / per:.1f} ns")
     for name, theirs in times.items():
         if name == "bare PyO3":
-            print(f"    {name:12} {theirs / per:8.1f} ns; ours takes {ours / theirs:.2f} times as long (aim: 1.3)")
+            print(f"    {name:12} {theirs / per:8.1f} ns; ours takes {ours / theirs:.2f} times as long")
         else:
-            target = f" (goal: {goal})" if name == "pure Python" else ""
-            print(f"    {name:12} {theirs / per:8.1f} ns; ours is {theirs / ours:.1f} times as fast{target}")
+            print(f"    {name:12} {theirs / per:8.1f} ns; ours is {theirs / ours:.1f} times as fast")
 
 
 def codec() -> None:
@@ -35,15 +35,20 @@ def codec() -> None:
     frame, fields = token.encode(), {"consumer_id": 1, "credits": 524_288, "channel_id": 10}
     classes = {"ours": FlowCreditMessage, "pure Python": baselines.Token, "bare PyO3": bare.Token}
     decoding = {name: ("it.decode(frame)", {"it": cls, "frame": frame}) for name, cls in classes.items()}
+    # Only exact `bytes` take the short path.
+    decoding["general path"] = (
+        "it.decode(frame)",
+        {"it": FlowCreditMessage, "frame": type("Other", (bytes,), {})(frame)},
+    )
     decoding["Construct"] = "it.parse(frame)", {"it": baselines.CONSTRUCT_TOKEN, "frame": frame}
     decoding["Scapy"] = "it(frame)", {"it": baselines.ScapyToken, "frame": frame}
-    show("decode", 3, nanoseconds(decoding))
+    show("decode", nanoseconds(decoding))
 
     encoding = {name: ("it.encode()", {"it": cls.decode(frame)}) for name, cls in classes.items()}
     encoding["Construct"] = "it.build(fields)", {"it": baselines.CONSTRUCT_TOKEN, "fields": fields}
     encoding["Scapy"] = "bytes(it)", {"it": baselines.ScapyToken(**fields)}
     assert {eval(*case) for case in encoding.values()} == {frame}
-    show("encode", 4, nanoseconds(encoding))
+    show("encode", nanoseconds(encoding))
 
 
 def credits() -> None:
@@ -52,14 +57,17 @@ def credits() -> None:
     in_session = {"ours": session.create_consumer(0, Queue("q")), "pure Python": python_session.consumers[0]}
     session.start()
     for job, consumers in [("receive_credits", alone), ("receive_credits, traced by its session too", in_session)]:
-        show(job, 4, nanoseconds({name: ("it.receive_credits(1)", {"it": it}) for name, it in consumers.items()}))
+        show(job, nanoseconds({name: ("it.receive_credits(1)", {"it": it}) for name, it in consumers.items()}))
 
     data = FlowCreditMessage(0, 1).encode() * 1_000_000
     feeds = {
         name: ("it.feed(data)", {"it": it, "data": data})
         for name, it in [("ours", session), ("pure Python", python_session)]
     }
-    show("feed of a million credit frames, per frame", 20, nanoseconds(feeds, rounds=5), per=1_000_000)
+    # A byte more in each frame keeps it off the short path.
+    longer = RawPacket(FlowCreditMessage.TYPE, data[13:25] + bytes(1)).encode() * 1_000_000
+    feeds["general path"] = "it.feed(data)", {"it": session, "data": longer}
+    show("feed of a million credit frames, per frame", nanoseconds(feeds, rounds=5), per=1_000_000)
 
 
 if __name__ == "__main__":

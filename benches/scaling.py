@@ -44,7 +44,7 @@ def main() -> None:
     for fresh, where in [(True, "Each run in a new process"), (False, "All runs in one process")]:
         print(where)
         small, large = best_times(seconds_to_drain, [100_000, 1_000_000], fresh=fresh)
-        print(f"  drain 100,000: {small * 1e3:.1f} ms; a million: {large / small:.1f} times as long (goal: at most 12)")
+        print(f"  drain 100,000: {small * 1e3:.1f} ms; a million: {large / small:.1f} times as long")
         shallow, deep = best_times(seconds_per_grant, [10, 1_000_000], fresh=fresh)
         print(f"  a grant at depth 10: {shallow * 1e9:.0f} ns; at a million: {deep / shallow:.2f} times that")
 

@@ -4,7 +4,7 @@ import sys
 import timeit
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "helpers"))
 
 from artemis_flow import simulate
 from real_artemis import FAST_JVM, NEWEST, JavaClient, RealBroker, why_unavailable
@@ -37,13 +37,15 @@ def main():
     }.items():
         counts = (MESSAGES, 10 * MESSAGES, 30 * MESSAGES)
         print(f"  {name:26}", *(f"{simulation_time(n, **workload) / n * 1e9:5.0f} at {n:,};" for n in counts))
+    stalled = [simulation_time(100 * count, 1, consumers=[0.0001] + [1e4] * (count - 1)) for count in (100, 1000)]
+    print(f"  ten times the stalled consumers and the messages take {stalled[1] / stalled[0]:.1f} times as long")
     if reason := why_unavailable():
         return print(f"no baseline: {reason}")
     # Taking turns gives both the same share of the machine's quiet moments.
     rounds = [(java, simulation_time(MESSAGES)) for java in java_times()]
     java, ours = map(min, zip(*rounds, strict=True))
     print(f"{MESSAGES:,} messages: Java client from Artemis {NEWEST} {java * 1e3:.0f} ms, simulate {ours * 1e3:.1f} ms")
-    print(f"simulate is {java / ours:.1f} times as fast (the aim is 10)")
+    print(f"simulate is {java / ours:.1f} times as fast")
 
 
 if __name__ == "__main__":
