@@ -6,16 +6,22 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 SHOWN = {
     "credit-tour": ["SESS_FLOWTOKEN", "-174", "[1000, 525, 525"],
-    "stuck-consumer": ["error credit-leak", "chunk"],
+    "stuck-consumer": ["not-acknowledging", "not-asking", "error credit-leak", "chunk", "B1.1", "window"],
     "choosing-a-window": ["48.1%", "best throughput: 8 KiB"],
 }
 
 
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs(path, monkeypatch):
+def case(path):
+    return pytest.param(path, id=path.stem, marks=[pytest.mark.java] * ("RealBroker" in path.read_text()))
+
+
+@pytest.mark.parametrize("path", list(map(case, sorted(EXAMPLES.glob("*.ipynb")))))
+def test_a_notebook_runs(path, monkeypatch, request):
+    if request.node.get_closest_marker("java"):
+        request.getfixturevalue("jvms")
     monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, timeout=120, resources={"metadata": {"path": EXAMPLES}}).execute()

@@ -8,15 +8,20 @@ from pathlib import Path
 import pytest
 
 import artemis_flow
-from artemis_flow import packets, properties, strategies, testing
+from artemis_flow import check, packets, properties, strategies, testing
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-MODULES = [artemis_flow, packets, properties, strategies, testing]
+MODULES = [artemis_flow, check, packets, properties, strategies, testing]
 
 
 def examples(page):
     return "\n\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), flags=re.M | re.S))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), flags=re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def public_objects():
@@ -28,21 +33,43 @@ def test_the_examples_of_a_page_run(page, pytester, monkeypatch):
     source = examples(page)
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.delenv("ARTEMIS_URL", raising=False)
-    (pytester.path / "tests").symlink_to(ROOT / "tests")
+    for folder in ("tests", "examples"):
+        (pytester.path / folder).symlink_to(ROOT / folder)
     path = pytester.makepyfile(test_page=source + "\n\ndef test_the_module_ran(): ...\n")
     result = pytester.runpytest_subprocess(path, "--strict-markers")
-    result.assert_outcomes(passed=1 + len(re.findall(r"^def test_", source, flags=re.M)))
+    tests = len(re.findall(r"^def test_", source, flags=re.M))
+    tests += source.count('parametrize("case", client_cases()') * (len(check.client_cases()) - 1)
+    result.assert_outcomes(passed=1 + tests)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 def test_the_api_reference_names_everything_public():
     reference = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in public_objects() if not re.search(rf"`(\w+\.)?{name}\b", reference)] == []
+
+
+@pytest.mark.parametrize("source", ["src/ledger/event.rs", "src/engine/stall.rs"])
+def test_the_api_reference_names_every_kind_of_event_and_stall(source):
+    # The last `name` of each file is that of its main enum.
+    body = re.findall(r"(?s)fn name\(.*?\n    }", (ROOT / source).read_text())[-1]
+    names = re.findall(r'=> "(.*)"', body)
+    reference = (ROOT / "docs" / "api.md").read_text()
+    assert len(names) > 10
+    assert [name for name in names if f"`{name}`" not in reference] == []
+
+
+def test_nothing_advises_installing_us_by_name():
+    """We are not on PyPI, so that would fetch a stranger's package."""
+    files = [*PAGES, *ROOT.glob("examples/*.*"), *ROOT.glob("python/**/*.py")]
+    by_name = re.compile(r"pip install \W*artemis.flow(?!\S*\.whl)")
+    assert [file.name for file in files if by_name.search(file.read_text(encoding="utf-8"))] == []
 
 
 def test_everything_public_has_help():
