@@ -22,6 +22,19 @@ jobs:
           java-version: "17"
       - run: make lint
       - run: make test
+      - run: make test-old-pytest
+
+  free-threaded:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          # The last is the default, for the build tools.
+          python-version: |
+            3.14t
+            3.11
+      - run: make test-free-threaded
 
   wheels:
     strategy:
