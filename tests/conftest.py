@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import signal
 import uuid
 
 import hypothesis
@@ -13,6 +14,8 @@ from real_artemis import NEWEST, VERSIONS, JavaClient, RealBroker, why_unavailab
 
 # Seeded, and with no time limit for an example, outside CI too.
 hypothesis.settings.load_profile("ci")
+# A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

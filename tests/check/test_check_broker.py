@@ -12,6 +12,7 @@ from artemis_flow._check.broker import bench
 from artemis_flow._cli import main
 from artemis_flow.check import broker_cases, check_broker
 from artemis_flow.packets import ForceDelivery
+from processes import running
 from real_artemis import NEWEST, OLDEST, RealBroker, wait_until
 
 DELETE_QUEUE = 35
@@ -98,11 +99,10 @@ def test_no_queue_outlives_an_interrupted_check(broker, ending):
     with Tap(broker.url) as tap:
         tap.drop(ForceDelivery)
         command = [sys.executable, "-m", "artemis_flow", "check", "broker", tap.url]
-        with subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-        ) as check:
+        with running(command, stdout=subprocess.DEVNULL) as check:
             wait_until(lambda: broker.queues, 60)
             check.send_signal(ending)
+            check.wait(60)
         if ending == signal.SIGKILL:
             wait_until(lambda: not broker.queues)
         else:

@@ -11,6 +11,7 @@ import pytest
 
 from artemis_flow import ArgumentError, ArgumentTypeError, audit
 from artemis_flow.check import check_client, client_cases
+from processes import running
 from real_artemis import wait_until
 
 COMMAND = [sys.executable, "-m", "artemis_flow", "check", "client"]
@@ -89,7 +90,7 @@ def survivors(folder):
 @pytest.mark.parametrize("stop", [None, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_process_is_left_behind(tmp_path, stop):
     arguments = [*COMMAND, f"--patience={60 if stop else 1}", "--", *python(FAMILY, tmp_path)]
-    with subprocess.Popen(arguments, start_new_session=True, stderr=subprocess.PIPE) as check:
+    with running(arguments, start_new_session=True, stderr=subprocess.PIPE) as check:
         wait_until(lambda: len(survivors(tmp_path)) == 3, 60)
         if stop:
             os.killpg(check.pid, stop)

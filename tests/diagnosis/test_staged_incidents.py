@@ -16,6 +16,7 @@ import pytest
 
 from artemis_flow import ArgumentError, AuthenticationError, BrokerError, FrameDecoder, diagnose, packets
 from incidents import INCIDENTS, LOGIN, Applications, Stage, configuration, stage_all
+from processes import running
 from real_artemis import OLDEST, VERSIONS, RealBroker, wait_until
 
 QUICK = {"interval": 1, "timeout": 100}
@@ -236,13 +237,11 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_leaves_nothing_behind(staged):
 
     terminal, its_end = pty.openpty()
     arguments = [f"{staged.broker.url}?user=alice&password=s3cret", "--interval=3600"]
-    with subprocess.Popen([*COMMAND, *arguments], stderr=its_end) as command:
-        try:
-            wait_until(reply_queues, timeout=60)
-            assert select.select([terminal], [], [], 60)[0]
-            assert b"Taking two samples, 3600 s apart: " in os.read(terminal, 1000)
-        finally:
-            command.send_signal(signal.SIGINT)
+    with running([*COMMAND, *arguments], stderr=its_end) as command:
+        wait_until(reply_queues, timeout=60)
+        assert select.select([terminal], [], [], 60)[0]
+        assert b"Taking two samples, 3600 s apart: " in os.read(terminal, 1000)
+        command.send_signal(signal.SIGINT)
         assert command.wait(60) == 130
     wait_until(lambda: not reply_queues(), timeout=60)
     os.close(terminal)

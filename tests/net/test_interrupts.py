@@ -17,7 +17,6 @@ import signal, socket, threading
 from artemis_flow import *
 from artemis_flow.packets import Commit
 
-signal.signal(signal.SIGINT, signal.default_int_handler)
 local = ServerSession()
 local_consumer = local.create_consumer(0, local.create_queue("q"))
 broker = Broker()

@@ -87,7 +87,6 @@ with Broker() as broker, Tap(broker.url) as tap:
 @pytest.mark.parametrize("wait", ["broker.wait_for_consumer('q', timeout=3600)", "tap.drop(70).wait(timeout=3600)"])
 def test_ctrl_c_ends_a_wait(wait):
     run(f"""
-signal.signal(signal.SIGINT, signal.default_int_handler)
 with Broker() as broker, Tap(broker.url) as tap:
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     try:

@@ -11,6 +11,7 @@ import pytest
 
 import artemis_flow
 from captures import CAPTURES, LEAK, split_capture
+from processes import running
 
 COMMAND = [sys.executable, "-m", "artemis_flow"]
 HEALTHY = CAPTURES / "two-consumers-2.56.0.pcap"
@@ -25,7 +26,7 @@ def run(*arguments, stdin=b""):
 
 def start(*arguments, **options):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([*COMMAND, *arguments], **pipes | options)
+    return running([*COMMAND, *arguments], **pipes | options)
 
 
 def test_audit_prints_consumers_and_then_findings():

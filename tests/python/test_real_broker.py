@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 from artemis_flow import ArtemisFlowError, AuthenticationError, ConnectError, LaunchError, RealBroker, connect
+from processes import running
 from real_artemis import LIGHT_JVM, NEWEST, wait_until
 
 
@@ -41,7 +42,7 @@ def test_it_dies_with_a_process_that_is_killed(jvms, tmp_path, monkeypatch):
     program = (
         f"import artemis_flow as a; b = a.RealBroker({NEWEST!r}, java_options={LIGHT_JVM}); print(b.port); input()"
     )
-    with subprocess.Popen([sys.executable, "-uc", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+    with running([sys.executable, "-uc", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
         port = int(parent.stdout.readline())
         assert not refuses(port)
         parent.kill()
