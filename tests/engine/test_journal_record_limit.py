@@ -81,3 +81,12 @@ def test_sessions_that_share_their_queues_share_the_limit(engine):
     assert frames_of(ServerConsumer(0, queue))[0][0] == "large"
     with pytest.raises(ArgumentError, match="share one journal_record_limit"):
         ServerSession(queues=engine, journal_record_limit=1000)
+
+
+def test_a_session_that_is_given_its_queues_keeps_its_limit():
+    given = Queue("given")
+    session = ServerSession(queues=[given], journal_record_limit=LIMIT)
+    made = session.create_queue("made")
+    session.send(given, bytes(501_200))
+    made.send(bytes(501_200))
+    assert [frames_of(ServerConsumer(0, queue))[0][0] for queue in (given, made)] == ["large", "large"]

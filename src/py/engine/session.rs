@@ -46,7 +46,6 @@ fn post_office_of(queues: Option<&Bound<'_, PyAny>>, journal_record_limit: Optio
         return Ok(shared.clone());
     }
     const EXPECTED: &str = "a list of Queue, or a ServerSession";
-    let post_office = PostOffice::default();
     for queue in arg::items(queues, "queues", EXPECTED, 1_000_000)? {
         post_office.adopt(&queue?.cast::<Queue>().map_err(|_| arg::wrong_type(queues, "queues", EXPECTED))?.get().0);
     }
