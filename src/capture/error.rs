@@ -3,6 +3,7 @@
 use std::io;
 
 use super::foreign::Foreign;
+use crate::ledger::count;
 use crate::ledger::file::TraceFileError;
 
 /// Input that no audit can rest on. The text names the cause and, where there is one, the cure.
@@ -39,13 +40,9 @@ pub enum CaptureError {
     #[error("no Core traffic in the capture: it holds {}", Foreign::explain(.0))]
     Foreign(Vec<Foreign>),
     #[error(
-        "no Core traffic in the capture's {packets} packet{} ({connections} TCP connection{} with data): check the \
+        "no Core traffic in the capture's {} ({} with data): check the \
          interface and the port filter. An idle Core connection sends a ping only every 30 seconds",
-        plural(*.packets), plural(*.connections)
+        count(.packets, "packet"), count(.connections, "TCP connection")
     )]
     NoCore { packets: u64, connections: u64 },
-}
-
-fn plural(count: u64) -> &'static str {
-    if count == 1 { "" } else { "s" }
 }

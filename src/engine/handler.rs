@@ -6,6 +6,7 @@ use super::admission::admit;
 use super::{ConsumerSpec, Error, Host, QueueHandle, Session, management};
 use crate::ledger::EventKind;
 use crate::selector::Selector;
+use crate::wire::management::DEFAULT_ADDRESS;
 use crate::wire::{
     CreateConsumer, ExceptionReply, FlowCredit, Frame, MAX_BODY_SIZE, Message, NullReply, Packet, Payload, QueueInfo,
     SendChunk, SendLarge, SendMessage, kind,
@@ -179,7 +180,7 @@ impl<H: Host> Session<H> {
         let address =
             message.address.take().or_else(|| self.options.default_address.clone()).ok_or(Error::NoAddress)?;
         self.options.default_address.get_or_insert_with(|| address.detached());
-        if address == *management::ADDRESS {
+        if address == *DEFAULT_ADDRESS {
             message = management::refusal(&message)?;
         } else {
             message.address = Some(address);

@@ -3,7 +3,6 @@
 use super::Error;
 use crate::wire::{Message, Properties, SimpleString, Value};
 
-pub const ADDRESS: &str = "activemq.management";
 pub const NOTIFICATIONS: &str = "activemq.notifications";
 
 const REPLY_TO: &str = "JMSReplyTo";

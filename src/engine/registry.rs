@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::{Error, Queue, management, wildcard};
 use crate::selector::Selector;
 use crate::wire::control::{AddressInfo, CreateAddress, CreateQueue, QueueSettings, Routing};
+use crate::wire::management::DEFAULT_ADDRESS;
 use crate::wire::{QueueInfo, SimpleString, Value};
 
 /// Each of these only tunes another setting, which is refused.
@@ -233,7 +234,7 @@ impl<Q: QueueHandle> Registry<Q> {
                 let settings = QueueSettings(vec![("enabled", Value::Null)]);
                 let unmade =
                     CreateQueue { address, routing, settings, durable: true, ..CreateQueue::new(name.queue_part()) };
-                let exists = unmade.name == *management::ADDRESS;
+                let exists = unmade.name == *DEFAULT_ADDRESS;
                 QueueInfo {
                     exists,
                     consumer_count: -i32::from(exists),
@@ -250,7 +251,7 @@ impl<Q: QueueHandle> Registry<Q> {
     /// For a wildcard address, it lists the queues of all the addresses that match.
     pub fn address_info(&self, name: &SimpleString) -> AddressInfo {
         let name = name.address_part();
-        if name == *management::ADDRESS {
+        if name == *DEFAULT_ADDRESS {
             return AddressInfo { exists: true, queues: Vec::new(), routings: Routing::ALL.into() };
         }
         let address = self.addresses.get(&name);

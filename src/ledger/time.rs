@@ -16,6 +16,10 @@ impl Time {
         (self != Self::NONE).then_some(self.0)
     }
 
+    pub fn millis(self) -> Option<i64> {
+        self.nanos().map(|nanos| nanos / 1_000_000)
+    }
+
     pub fn seconds(self) -> Option<f64> {
         self.nanos().map(|nanos| nanos as f64 / 1e9)
     }

@@ -42,6 +42,11 @@ impl<T: ToPython> ToPython for Option<T> {
     }
 }
 
+/// A value as the dicts and lists of its JSON.
+pub fn from_json<'py>(py: Python<'py>, value: &impl serde::Serialize) -> PyResult<Bound<'py, PyAny>> {
+    py.import("json")?.call_method1("loads", (serde_json::to_string(value).map_err(std::io::Error::from)?,))
+}
+
 pub fn hash_of(value: impl Hash) -> u64 {
     rustc_hash::FxBuildHasher.hash_one(value)
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use super::convert::repr_from_attributes;
+use super::convert::{from_json, repr_from_attributes};
 use super::errors::{ArgumentError, BrokerError, OutOfRangeError};
 use super::{arg, notebook, wait};
 use crate::audit::diagnosis::{self, SurveyError};
@@ -70,22 +70,11 @@ fn diagnose(
         survey.map(|survey| diagnosis::Diagnosis::new(url, &survey))
     };
 
-    let (start, mut last_look, mut failure) = (Instant::now(), Instant::now(), None);
-    let look = |py: Python<'_>| {
-        py.check_signals()?;
+    let start = Instant::now();
+    let show_progress = |py: Python<'_>| {
         progress.iter().try_for_each(|progress| progress.call1(py, (start.elapsed().as_secs_f64(),)).map(drop))
     };
-    let outcome = py.detach(|| {
-        run(&mut || {
-            if failure.is_none() && last_look.elapsed() >= wait::SLICE {
-                failure = Python::try_attach(|py| look(py).err()).flatten();
-                last_look = Instant::now();
-            }
-            failure.is_some()
-        })
-    });
-    failure.map_or(Ok(()), Err)?;
-    outcome.map(Diagnosis).map_err(|error| match error {
+    wait::interruptibly(py, show_progress, run)?.map(Diagnosis).map_err(|error| match error {
         SurveyError::Link(error) => error.into(),
         SurveyError::Refused { .. } => BrokerError::new_err((code::GENERIC_EXCEPTION, error.to_string())),
         SurveyError::NoSuchQueue(_) => ArgumentError::new_err(error.to_string()),
@@ -102,10 +91,6 @@ fn patterns(queues: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
         return Err(ArgumentError::new_err("queues is empty; None chooses every queue"));
     }
     names.iter().map(|name| arg::string(name, "each of queues")).collect()
-}
-
-fn from_json<'py>(py: Python<'py>, value: &impl serde::Serialize) -> PyResult<Bound<'py, PyAny>> {
-    py.import("json")?.call_method1("loads", (serde_json::to_string(value).map_err(std::io::Error::from)?,))
 }
 
 /// What `diagnose` found. `print()` shows it as the command does.

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 
+use crate::proto::remote::Interrupt;
+
 /// How long Ctrl-C may go unanswered.
 pub const SLICE: Duration = Duration::from_millis(50);
 
@@ -22,6 +24,26 @@ pub fn until<T: Send>(
         }
         py.check_signals()?;
     }
+}
+
+/// Runs a call that asks its [`Interrupt`] as it waits. Ctrl-C ends it, and so does an error from `look`, which is called
+/// now and then with the GIL.
+pub fn interruptibly<T: Send>(
+    py: Python<'_>,
+    look: impl Fn(Python<'_>) -> PyResult<()> + Sync,
+    call: impl FnOnce(Interrupt<'_>) -> T + Send,
+) -> PyResult<T> {
+    let (mut failure, mut last_look) = (None, Instant::now());
+    let outcome = py.detach(|| {
+        call(&mut || {
+            if failure.is_none() && last_look.elapsed() >= SLICE / 2 {
+                failure = Python::try_attach(|py| py.check_signals().and_then(|()| look(py)).err()).flatten();
+                last_look = Instant::now();
+            }
+            failure.is_some()
+        })
+    });
+    failure.map_or(Ok(outcome), Err)
 }
 
 /// Releases the GIL for work on enough bytes or messages to be worth taking it back afterwards.

@@ -110,7 +110,7 @@ impl Queue {
 
     fn run(&self, state: &mut State, most_tasks: usize) -> usize {
         if state.needs_expiry_clock() {
-            let now = self.fixed_time().or_else(|| Some(wall_clock().nanos()? / 1_000_000));
+            let now = self.fixed_time().or_else(|| wall_clock().millis());
             state.set_expiry_clock(now.unwrap_or(0));
         }
         let mut ran = 0;

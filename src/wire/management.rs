@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{DecodeError, Frame, Message, QueueInfo, SimpleString, Value};
+use super::{Message, QueueInfo, SimpleString, Value};
 
 pub const DEFAULT_ADDRESS: &str = "activemq.management";
 
@@ -62,12 +62,6 @@ pub fn read_answer(reply: &Message) -> Answer {
         (Some(Value::Bool(true)), [result]) => Ok(result),
         (_, [reason]) => Err(reason.as_str().unwrap_or("the broker gave no reason").into()),
     }
-}
-
-/// Reads the reply to an address query.
-pub fn exists_without_queues(reply: &Frame) -> Result<bool, DecodeError> {
-    let reader = &mut reply.reader();
-    Ok(reader.bool("exists")? && reader.i32("queue_count")? == 0)
 }
 
 /// Settings that the reply to a queue query has on every broker, and management only on newer ones or not at all.

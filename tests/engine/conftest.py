@@ -25,3 +25,13 @@ def open_session(request):
             return session
 
         yield started
+
+
+@pytest.fixture
+def session(open_session):
+    return open_session()
+
+
+@pytest.fixture
+def queue(session, queue_name):
+    return session.create_queue(queue_name)

@@ -7,16 +7,6 @@ from artemis_flow.packets import CreateConsumer
 from artemis_flow.properties import Int
 
 
-@pytest.fixture
-def session(open_session):
-    return open_session()
-
-
-@pytest.fixture
-def queue(session, queue_name):
-    return session.create_queue(queue_name)
-
-
 def send(queue, body, group=None, **properties):
     queue.send(Message(body, properties=properties | ({"_AMQ_GROUP_ID": group} if group else {})))
 

@@ -28,16 +28,6 @@ BODY = bytes(100)
 
 
 @pytest.fixture
-def session(open_session):
-    return open_session()
-
-
-@pytest.fixture
-def queue(session, queue_name):
-    return session.create_queue(queue_name)
-
-
-@pytest.fixture
 def consumer(session, queue):
     return session.create_consumer(0, queue)
 

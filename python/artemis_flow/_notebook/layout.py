@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from .._native.packets import Packet
 from .markup import AMBER, BLUE, GREEN, PURPLE, RED, card, element, table, tinted
-from .text import count, printable
+from .text import counted, printable
 
 _MOST_BYTES = 16
 _MOST_PROPERTIES = 8
@@ -26,7 +26,7 @@ def packet_html(packet: Packet) -> str:
         shown = element("span", "font-family:monospace", tinted(digits, colour)) if may_show else "hidden"
         rows.append((offset, length, name, shown, _value(packet, name) if may_show else "may hold a password"))
     if left_out:
-        rows.insert(_FIELDS_AT_EACH_END, (None, None, f"{count(left_out, 'field')} not shown", None, None))
+        rows.insert(_FIELDS_AT_EACH_END, (None, None, f"{counted(left_out, 'field')} not shown", None, None))
     title = f"{type(packet).__name__}: {packet.type_name}, {len(frame):,} bytes"
     return card(title, table(("offset", "length", "field", "bytes", "value"), rows, ("field", "bytes", "value")))
 
@@ -42,5 +42,5 @@ def _value(packet: Packet, field: str) -> str | None:
 
 def _short(value: object) -> str:
     if isinstance(value, bytes):
-        return count(len(value), "byte")
+        return counted(len(value), "byte")
     return f'"{printable(value, _MOST_CHARACTERS)}"' if isinstance(value, str) else str(value)

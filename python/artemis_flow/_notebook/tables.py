@@ -67,7 +67,7 @@ def trace_html(trace: Trace) -> str:
         f"Earlier events {fate}: {count:,}" for count, fate in ((dropped, "dropped"), (skipped, "not shown")) if count
     ]
     return card(
-        f"Trace of {text.count(totals.events, 'event')}: {text.count(totals.granted, 'byte')} granted, "
+        f"Trace of {text.counted(totals.events, 'event')}: {text.counted(totals.granted, 'byte')} granted, "
         f"{totals.charged:,} charged",
         *map(note, hidden),
         table(("#", "seconds", "session", "consumer", "event", "bytes", "balance"), rows, ["event"]),
@@ -108,7 +108,7 @@ def _report_table(headings: list[str], rows: list[list[int | str | None]], hidde
 def report_html(report: Report) -> str:
     findings, errors = report.findings, len(report.errors)
     return card(
-        f"Audit: {text.count(errors, 'error')}, {text.count(len(findings) - errors, 'warning')}",
+        f"Audit: {text.counted(errors, 'error')}, {text.counted(len(findings) - errors, 'warning')}",
         *(_report_table(*one) for one in report._tables()),
         *map(_finding, findings[:_MOST_ROWS]),
         _rest(findings, _MOST_ROWS, "findings"),
@@ -125,7 +125,7 @@ def simulation_html(result: SimulationResult) -> str:
         for index, one in enumerate(result.consumers[:_MOST_ROWS])
     ]
     return card(
-        f"Simulation of {text.count(result.messages, 'message')}",
+        f"Simulation of {text.counted(result.messages, 'message')}",
         table(text.FIGURES, [text.figures(result)]),
         table(("consumer", "window", "messages", "share", "idle", "peak buffered"), rows),
         _rest(result.consumers, _MOST_ROWS, "consumers"),

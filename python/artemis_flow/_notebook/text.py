@@ -14,7 +14,7 @@ def printable(text: str, most: int) -> str:
     return shown + "…" * (len(text) > most)
 
 
-def count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 

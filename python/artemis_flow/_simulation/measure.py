@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
 
 from .._native.client import RemoteConsumer, RemoteSession, connect
@@ -44,7 +44,7 @@ def measure_costs(
         session.delete_queue(queue)
     byte = max(0.0, large - small) / (_LARGE - _SMALL)
     credit = max(0.0, refund - round_trip - small)
-    return Measurement(round_trip, replace(Costs(), broker_credit=credit, broker_frame=small, broker_byte=byte))
+    return Measurement(round_trip, Costs(broker_credit=credit, broker_frame=small, broker_byte=byte))
 
 
 def _grant(session: RemoteSession, credits: int) -> None:

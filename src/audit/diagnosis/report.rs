@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::cause::{Cause, verdicts};
-use super::wording::{Subject, count, full_disk};
+use super::wording::{Subject, full_disk};
 use super::{Client, Consumer, Survey};
+use crate::ledger::count;
 
 /// A finding lists this many of the consumers that it is about.
 const MOST_CONSUMERS: usize = 20;
@@ -100,8 +101,8 @@ impl Diagnosis {
 
     /// Such as "2 findings, 25 queues with messages".
     pub fn tally(&self) -> String {
-        let queues = count(self.queues_with_messages as i64, "queue");
-        format!("{}, {queues} with messages", count(self.findings.len() as i64, "finding"))
+        let queues = count(self.queues_with_messages, "queue");
+        format!("{}, {queues} with messages", count(self.findings.len(), "finding"))
     }
 }
 

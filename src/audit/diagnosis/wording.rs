@@ -6,12 +6,9 @@ use serde_json::{Value, json};
 
 use super::cause::{Cause, Full, Limit};
 use super::{Consumer, Disk, Finding, Queue, Survey};
+use crate::ledger::count;
 
 const PRODUCER_BLOCKED: &str = "producer-blocked";
-
-pub fn count(number: i64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 fn messages(number: i64) -> String {
     count(number, "message")
@@ -131,7 +128,7 @@ impl<'a> Subject<'a> {
             }
             (_, Some(seconds)) => format!("last acknowledged {} ago", duration(seconds)),
         };
-        let others = match rest.len() as i64 {
+        let others = match rest.len() {
             0 => String::new(),
             others => format!(" The same goes for {}.", count(others, "other consumer")),
         };
@@ -225,7 +222,7 @@ impl<'a> Subject<'a> {
             messages(hog.held),
             self.acknowledged().unwrap_or(0),
             self.interval(),
-            count(idle as i64, "idle consumer"),
+            count(idle, "idle consumer"),
             whereabouts(first_idle),
         );
         let setting = match hog.client.protocol.as_deref() {

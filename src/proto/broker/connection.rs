@@ -215,7 +215,7 @@ impl BrokerConnection {
                 frame.clone()
             }
             (CONTROL_CHANNEL, kind::SUBSCRIBE_TOPOLOGY | kind::SUBSCRIBE_TOPOLOGY_V2) => {
-                let event_id = now.wall.nanos().unwrap_or(0) / 1_000_000;
+                let event_id = now.wall.millis().unwrap_or(0);
                 let subscription = SubscribeTopology::read(&mut frame.reader())?;
                 Topology::answering(subscription, self.broker.node_id.clone(), event_id).to_frame(channel)
             }

@@ -23,24 +23,20 @@ pub(super) struct ConsumedQueue {
     held_elsewhere: usize,
 }
 
-fn unqualified(name: &SimpleString) -> SimpleString {
-    name.split_qualified().map_or_else(|| name.clone(), |(_, queue)| queue)
-}
-
 impl ClientSession {
     pub(super) fn queue_mut(&mut self, name: &SimpleString) -> &mut ConsumedQueue {
-        self.queues.entry(unqualified(name)).or_default()
+        self.queues.entry(name.queue_part()).or_default()
     }
 
     pub(super) fn note_uncommitted(&mut self, queue: &SimpleString, ids: Vec<i64>) {
         self.queue_mut(queue).uncommitted.extend(ids);
-        self.in_transaction.insert(unqualified(queue));
+        self.in_transaction.insert(queue.queue_part());
     }
 
     /// What the session's transaction sends to these queues is due when it commits.
     pub fn note_sends(&mut self, queues: &[SimpleString]) {
         if !self.settings.auto_commit {
-            self.in_transaction.extend(queues.iter().map(|queue| unqualified(queue).detached()));
+            self.in_transaction.extend(queues.iter().map(|queue| queue.queue_part().detached()));
         }
     }
 
@@ -51,17 +47,17 @@ impl ClientSession {
     }
 
     pub(super) fn note_info(&mut self, info: &QueueInfo) {
-        if let Some(name) = info.name.as_ref().filter(|name| self.queues.contains_key(&unqualified(name))) {
+        if let Some(name) = info.name.as_ref().filter(|name| self.queues.contains_key(&name.queue_part())) {
             self.known_mut(name).learn(info);
         }
     }
 
     pub fn note_deleted(&mut self, queue: &SimpleString) {
-        self.known.remove(&unqualified(queue));
+        self.known.remove(&queue.queue_part());
     }
 
     pub(super) fn known_mut(&mut self, queue: &SimpleString) -> &mut KnownMessages {
-        self.known.entry(unqualified(queue).detached()).or_default()
+        self.known.entry(queue.queue_part().detached()).or_default()
     }
 
     pub(super) fn end_transaction(&mut self, committed: bool) {
@@ -101,10 +97,10 @@ impl ClientSession {
 
     /// The open ones.
     fn consumers_of(&self, queue: &SimpleString) -> impl Iterator<Item = (i64, &SharedView)> {
-        let name = unqualified(queue);
+        let name = queue.queue_part();
         let ids = self.queues.get(&name).into_iter().flat_map(|queue| &queue.consumer_ids);
         let consumers = ids.filter_map(|&id| Some((id, self.open_consumer(id)?)));
-        consumers.filter(move |(_, view)| unqualified(&view.lock().queue) == name)
+        consumers.filter(move |(_, view)| view.lock().queue.queue_part() == name)
     }
 
     /// Whether one of its consumers could receive, so that its count matters.
@@ -115,7 +111,7 @@ impl ClientSession {
     /// How many of a queue's `count` messages are not known to be with this session.
     fn unaccounted(&self, queue: &SimpleString, count: usize) -> usize {
         let held: usize = self.consumers_of(queue).map(|(_, view)| view.lock().held.len()).sum();
-        count.saturating_sub(held + self.queues.get(&unqualified(queue)).map_or(0, |queue| queue.uncommitted.len()))
+        count.saturating_sub(held + self.queues.get(&queue.queue_part()).map_or(0, |queue| queue.uncommitted.len()))
     }
 
     fn takers(&self, queue: &SimpleString) -> Vec<Taker> {
@@ -131,9 +127,9 @@ impl ClientSession {
 
     /// Whether a message is due that this session knows of, or one that it does not and would take whatever it is.
     fn is_message_due(&self, queue: &SimpleString, count: usize) -> bool {
-        let held_elsewhere = self.queues.get(&unqualified(queue)).map_or(0, |queue| queue.held_elsewhere);
+        let held_elsewhere = self.queues.get(&queue.queue_part()).map_or(0, |queue| queue.held_elsewhere);
         let waiting = self.unaccounted(queue, count).saturating_sub(held_elsewhere);
-        self.known.get(&unqualified(queue)).filter(|_| waiting > 0).is_some_and(|known| {
+        self.known.get(&queue.queue_part()).filter(|_| waiting > 0).is_some_and(|known| {
             let takers = self.takers(queue);
             known.has_due(&takers) || (waiting > known.count() && known.takes_anything(&takers))
         })
@@ -141,7 +137,7 @@ impl ClientSession {
 
     /// How many of the `count` messages in its queue a browser is known to be shown.
     fn browsable(&self, browser: &ConsumerView, count: usize) -> usize {
-        match self.known.get(&unqualified(&browser.queue)) {
+        match self.known.get(&browser.queue.queue_part()) {
             Some(known) if browser.selection != Ok(None) => known.count_selected(&browser.selection).min(count),
             _ => count,
         }
@@ -159,7 +155,7 @@ impl ClientSession {
             }
         };
         let takers = self.takers(&queue);
-        let ready = takers.iter().find(|taker| taker.key == lane as usize).zip(self.known.get(&unqualified(&queue)));
+        let ready = takers.iter().find(|taker| taker.key == lane as usize).zip(self.known.get(&queue.queue_part()));
         ready
             .map_or(Stall::QueueEmpty, |(ready, known)| known.stall_of(ready, &takers, self.unaccounted(&queue, count)))
     }
@@ -195,7 +191,7 @@ impl ClientSession {
         let entry = self.queue_mut(queue);
         entry.consumer_ids = open;
         if entry.consumer_ids.is_empty() && entry.uncommitted.is_empty() {
-            self.queues.remove(&unqualified(queue));
+            self.queues.remove(&queue.queue_part());
         }
     }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::session::check_reply;
 use super::{Interrupt, RemoteSession};
 use crate::proto::client::Error;
-use crate::wire::control::{AddressQuery, CreateQueue, DeleteQueue, QueueQuery};
-use crate::wire::management::{Answer, DispatchSettings, Request, exists_without_queues, read_answer};
+use crate::wire::control::{AddressInfo, AddressQuery, CreateQueue, DeleteQueue, QueueQuery};
+use crate::wire::management::{Answer, DispatchSettings, Request, read_answer};
 use crate::wire::{
     Assembly, CloseConsumer, CreateConsumer, Delivery, FlowCredit, Frame, Message, Payload, QueueInfo, SendMessage,
     SendTail, SimpleString, Start, code, kind,
@@ -148,7 +148,8 @@ impl Conversation<'_> {
 
     fn is_address_without_queues(&mut self, address: SimpleString) -> Result<bool, Error> {
         let reply = self.call(&AddressQuery { address }.to_frame(0))?;
-        reply.map_or(Ok(false), |reply| exists_without_queues(&reply)).map_err(Error::BadFrame)
+        let info = reply.as_ref().map(AddressInfo::from_frame).transpose().map_err(Error::BadFrame)?;
+        Ok(info.is_some_and(|info| info.exists && info.queues.is_empty()))
     }
 
     fn call(&mut self, frame: &Frame) -> Result<Option<Frame>, Error> {

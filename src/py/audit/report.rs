@@ -7,7 +7,7 @@ use pyo3::types::PyString;
 use pyo3::{IntoPyObjectExt, import_exception};
 
 use crate::audit::{self, Cell, Severity, Table, check_codes};
-use crate::py::convert::repr_from_attributes;
+use crate::py::convert::{from_json, repr_from_attributes};
 use crate::py::errors::ArgumentError;
 use crate::py::{arg, notebook};
 
@@ -205,7 +205,7 @@ attributes! {
     /// The numbers in the message, by name.
     #[getter]
     fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        py.import("json")?.call_method1("loads", (self.0.figures.to_string(),))
+        from_json(py, &self.0.figures)
     }
 
     fn __str__(&self) -> String {

@@ -4,8 +4,6 @@ mod consumer;
 mod queue;
 mod session;
 
-use std::time::Instant;
-
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
@@ -51,17 +49,7 @@ fn blocking<T: Send>(
 
 /// Without the GIL, and awake to Ctrl-C.
 fn interruptibly<T: Send>(py: Python<'_>, call: impl FnOnce(Interrupt<'_>) -> Result<T, Error> + Send) -> PyResult<T> {
-    let (mut signal, mut last_look) = (None, Instant::now());
-    let outcome = py.detach(|| {
-        call(&mut || {
-            if signal.is_none() && last_look.elapsed() >= wait::SLICE / 2 {
-                signal = Python::try_attach(|py| py.check_signals().err()).flatten();
-                last_look = Instant::now();
-            }
-            signal.is_some()
-        })
-    });
-    outcome.map_err(|error| signal.unwrap_or_else(|| error.into()))
+    Ok(wait::interruptibly(py, |_| Ok(()), call)??)
 }
 
 /// Opens a session on a real broker, such as `tcp://127.0.0.1:61616`. It has the verbs of `ServerSession`, and sends no

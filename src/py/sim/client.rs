@@ -103,7 +103,7 @@ impl PairedClient for Paired<'_, '_> {
     fn expiry_clock(&self) -> PyResult<i64> {
         let fixed =
             arg::optional(&self.owner.getattr("expiry_clock")?, |now| arg::integer(now, "expiry_clock", 0..=i64::MAX))?;
-        Ok(fixed.unwrap_or_else(|| wall_clock().nanos().unwrap_or(0) / 1_000_000))
+        Ok(fixed.unwrap_or_else(|| wall_clock().millis().unwrap_or(0)))
     }
 }
 

@@ -5,12 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ... import Event
+from ..._notebook.text import counted
 
 _NOUNS = {"message": "message", "large": "large-message header", "chunk": "chunk"}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 @dataclass

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterable
 
 from ... import Event, Message, audit
+from ..._notebook.text import counted
 from ..case import Failed
 from . import messages
-from .account import Account, counted
+from .account import Account
 from .bench import QUEUE, Bench
 
 LAST_WORD_SECONDS = 0.02

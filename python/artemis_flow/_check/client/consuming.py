@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterable, Sequence
 
 from ... import Event, Message
+from ..._notebook.text import counted
 from ...packets import DeliverMessage
 from ..case import Failed
 from . import messages
-from .account import counted
 from .bench import Bench
 from .consumer import Consumer
 

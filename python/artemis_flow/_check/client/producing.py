@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from ... import Event
+from ..._notebook.text import counted
 from ..case import Failed
-from .account import counted
 from .bench import QUEUE, Bench
 
 BLOCK_SECONDS = 0.15
