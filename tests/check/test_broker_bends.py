@@ -229,7 +229,7 @@ BENDS = [
 
 @pytest.mark.parametrize("bend", BENDS, ids=lambda bend: bend.name)
 def test_a_bent_rule_fails_its_cases_and_leaves_no_queue(bend, broker, monkeypatch):
-    monkeypatch.setattr(bench, "PATIENCE", 0.2)
+    monkeypatch.setattr(bench, "FRAME_TIMEOUT", 0.2)
     cases = [f"B{number}" for number in bend.cases.split()]
     with Tap(broker.url) as tap:
         bend.set_on(tap)

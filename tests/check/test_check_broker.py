@@ -70,6 +70,22 @@ def test_nothing_reaches_the_users_own_queues(jvms, artemis_version, monkeypatch
             assert "hunter" not in report.to_json()
 
 
+@pytest.mark.parametrize(
+    ("url", "user", "password"),
+    [
+        ("tcp://alice:s3cret@{}", "other", "wrong"),
+        ("tcp://{}?user=alice;password=s3cret", "other", "wrong"),
+        ("tcp://alice@{}", "other", "s3cret"),
+        ("tcp://{}?password=s3cret", "alice", "wrong"),
+    ],
+)
+def test_the_environment_gives_only_what_the_url_lacks(jvms, monkeypatch, url, user, password):
+    monkeypatch.setenv("ARTEMIS_USER", user)
+    monkeypatch.setenv("ARTEMIS_PASSWORD", password)
+    secured = jvms(RealBroker, NEWEST, user="alice", password="s3cret")
+    assert not_passed(check_broker(url.format(f"127.0.0.1:{secured.port}"), cases="B1.1")) == []
+
+
 def test_a_failure_says_what_was_done_and_what_was_due(broker, capsys):
     with Tap(broker.url) as tap:
         tap.duplicate(70, times=None)

@@ -97,8 +97,16 @@ fn connect(
     interruptibly(py, |interrupt| net::connect(&target, &settings, interrupt)).map(session::RemoteSession)
 }
 
+/// Which of "user" and "password" a URL leaves out.
+#[pyfunction]
+fn credentials_missing_from(url: &str) -> PyResult<Vec<&'static str>> {
+    let (_, Settings { user, password, .. }) = Target::with_settings(url)?;
+    Ok(user.is_none().then_some("user").into_iter().chain(password.is_none().then_some("password")).collect())
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(connect, module)?)?;
+    module.add_function(wrap_pyfunction!(credentials_missing_from, module)?)?;
     module.add_class::<session::RemoteSession>()?;
     module.add_class::<queue::RemoteQueue>()?;
     module.add_class::<consumer::RemoteConsumer>()

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import struct
 import time
 import uuid
@@ -21,6 +20,7 @@ from ... import (
     WaitTimeoutError,
     connect,
 )
+from ..._native.client import credentials_missing_from
 from ...packets import ExceptionReply, Packet, RawPacket
 from ..case import CannotGoOn, CannotJudge, Failed, Verdict
 from .probe import Probe
@@ -29,7 +29,7 @@ _T = TypeVar("_T")
 PREFIX = "artemis-flow-check-"
 CHUNK_SIZE = 1000
 # Seconds for a frame that is due. Once the broker has failed, more failures are not worth waiting long for.
-PATIENCE, PATIENCE_AFTER_A_FAILURE = 5.0, 0.1
+FRAME_TIMEOUT, FRAME_TIMEOUT_AFTER_A_FAILURE = 5.0, 0.1
 _REMOVAL_TIMEOUT = 5.0
 _CREATE_QUEUE = -12
 _QUEUE_DOES_NOT_EXIST, _SECURITY = 100, 105
@@ -39,11 +39,12 @@ class Site:
     """The broker under check, and what lasts from case to case."""
 
     def __init__(self, url: str) -> None:
-        missing = [name for name in ("user", "password") if not re.search(f"[?&;]{name}=", str(url))]
+        __tracebackhide__ = True
+        missing = credentials_missing_from(url)
         login: dict[str, Any] = {name: os.environ.get(f"ARTEMIS_{name.upper()}") or None for name in missing}
         # These may hold a password, and tracebacks print attributes and arguments.
         self.connect: Callable[..., RemoteSession] = lambda **options: connect(url, **login, **options)
-        self.patience = PATIENCE
+        self.patience = FRAME_TIMEOUT
         self.bench: Bench | None = None
 
     @contextlib.contextmanager
@@ -59,7 +60,7 @@ class Site:
             verdict = _verdict_on(error, bench)
         if isinstance(verdict, Failed):
             verdict.trace = verdict.trace or (bench.sessions[-1].trace if bench.sessions else None)
-            self.patience = PATIENCE_AFTER_A_FAILURE
+            self.patience = FRAME_TIMEOUT_AFTER_A_FAILURE
         if left := bench.clear_up():
             verdict = verdict if isinstance(verdict, Failed | CannotJudge) else CannotGoOn("the check must stop")
             verdict.args = (f"{verdict}; {left}",)
