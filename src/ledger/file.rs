@@ -41,7 +41,7 @@ struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct EventRecord {
     /// Counts from 1, dropped events included, so that a missing line is noticed and not taken for a fault.
     n: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,7 +73,7 @@ pub fn write(trace: &Trace, mut out: impl Write) -> io::Result<()> {
         Header { signature, dropped: trace.dropped(), until_ns: trace.until().nanos(), totals: trace.totals() };
     serde_json::to_writer(&mut out, &header)?;
     for (event, earlier) in trace.events().zip(trace.dropped()..) {
-        let line = Line {
+        let line = EventRecord {
             n: earlier + 1,
             time_ns: event.time.nanos(),
             packet: (event.packet > 0).then_some(event.packet),
@@ -147,7 +147,7 @@ impl<R: BufRead> TraceReader<R> {
         let time = |nanos: Option<i64>| nanos.map_or(Time::NONE, Time::from_nanos);
         let (mut last, mut last_time) = (self.header.dropped, Time::NONE);
         while self.lines.advance()? {
-            let line: Line = match self.lines.parse() {
+            let line: EventRecord = match self.lines.parse() {
                 Err(_) if !self.lines.line.ends_with(b"\n") && last < self.header.totals.events => break,
                 parsed => parsed?,
             };
