@@ -7,6 +7,7 @@ import pytest
 
 from artemis_flow import ArgumentError, Broker, BrokerError, Costs, Tap, audit, connect, measure_costs, simulate, sweep
 from artemis_flow._cli import main
+from real_artemis import NEWEST, RealBroker
 
 approx = pytest.approx
 FREE = Costs() * 0
@@ -122,6 +123,22 @@ def test_the_command_measures_a_broker_and_names_bad_input(capsys):
     assert [one["window"] for one in found["results"]] == [0, -1]
     assert main(["sweep", "--consumers", "nan"]) == 2
     assert "consumers[0]" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("broker_arguments", "user", "password"),
+    [
+        ("tcp://{}", "alice", "s3cret"),
+        ("tcp://alice:s3cret@{}", "other", "wrong"),
+        ("tcp://other@{} --user alice", "other", "s3cret"),
+    ],
+)
+def test_the_command_takes_from_the_environment_what_it_lacks(jvms, monkeypatch, broker_arguments, user, password):
+    monkeypatch.setenv("ARTEMIS_USER", user)
+    monkeypatch.setenv("ARTEMIS_PASSWORD", password)
+    secured = jvms(RealBroker, NEWEST, user="alice", password="s3cret")
+    arguments = broker_arguments.format(f"127.0.0.1:{secured.port}").split()
+    assert main(["sweep", "--consumers", "1ms", "--windows", "0", "--broker", *arguments]) == 0
 
 
 def test_the_plot_has_a_latency_panel():

@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import os
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -38,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     network = parser.add_mutually_exclusive_group().add_argument
     network("--round-trip-time", type=duration, metavar="TIME", help="to the broker and back (default: 1ms)")
     network("--broker", metavar="URL", help="measure this broker's round trip and costs, on a queue made for that")
-    add("--user", help="for --broker; the password is taken from ARTEMIS_PASSWORD, or from the URL")
+    add("--user", help="for --broker; what the URL lacks is taken from ARTEMIS_USER and ARTEMIS_PASSWORD")
     add("--windows", **many, type=int, metavar="BYTES", help="those to try (default: 0, 1, 1 KiB to 4 MiB, and -1)")
     add("--within", type=float, default=0.05, metavar="FRACTION", help="throughput to give up at most (default: 0.05)")
     add("--json", action="store_true", help="print the results as JSON")
@@ -49,12 +48,14 @@ def run(options: argparse.Namespace) -> int:
     # Imported here, so that the other commands start without them.
     from dataclasses import asdict
 
+    from .._credentials import login_from_environment
     from .._simulation import Costs, measure_costs, sweep
 
     workload = {name: value for name in WORKLOAD if (value := getattr(options, name)) is not None}
     costs = Costs()
     if options.broker:
-        measured = measure_costs(options.broker, user=options.user, password=os.environ.get("ARTEMIS_PASSWORD"))
+        login = login_from_environment(options.broker) | ({"user": options.user} if options.user else {})
+        measured = measure_costs(options.broker, **login)
         workload["round_trip_time"], costs = measured.round_trip_time, measured.costs
     swept = sweep(options.windows, within=options.within, costs=costs, **workload)
     if options.json:

@@ -1,7 +1,6 @@
 """What a broker case plays on: sessions and queues of its own, all gone when it ends."""
 
 import contextlib
-import os
 import struct
 import time
 import uuid
@@ -20,7 +19,7 @@ from ... import (
     WaitTimeoutError,
     connect,
 )
-from ..._native.client import credentials_missing_from
+from ..._credentials import login_from_environment
 from ...packets import ExceptionReply, Packet, RawPacket
 from ..case import CannotGoOn, CannotJudge, Failed, Verdict
 from .probe import Probe
@@ -40,8 +39,7 @@ class Site:
 
     def __init__(self, url: str) -> None:
         __tracebackhide__ = True
-        missing = credentials_missing_from(url)
-        login: dict[str, Any] = {name: os.environ.get(f"ARTEMIS_{name.upper()}") or None for name in missing}
+        login = login_from_environment(url)
         # These may hold a password, and tracebacks print attributes and arguments.
         self.connect: Callable[..., RemoteSession] = lambda **options: connect(url, **login, **options)
         self.patience = FRAME_TIMEOUT
