@@ -1,4 +1,4 @@
-//! The edges of each rule. `test_incidents.py` has their middles, on real Artemis.
+//! The edges of each rule. `test_staged_incidents.py` has their middles, on real Artemis.
 
 use artemis_flow::audit::diagnosis::{Address, Client, Consumer, Diagnosis, Disk, History, Queue, Survey};
 
@@ -309,6 +309,18 @@ fn some_queues_are_meant_to_have_no_consumer() {
     ] {
         assert_eq!(Case::new(5, &[]).both(normal).codes(), NOTHING);
     }
+}
+
+#[test]
+fn only_openwire_is_excused_on_a_non_destructive_queue() {
+    let codes = |protocol: &str, non_destructive| {
+        let client = Client { protocol: Some(protocol.into()), ..Client::default() };
+        let case = Case::new(0, &[Consumer { client, ..hung(5) }]);
+        case.both(|queue| queue.settings.non_destructive = non_destructive).codes()
+    };
+    assert_eq!(codes("OPENWIRE", true), NOTHING);
+    assert_eq!(codes("OPENWIRE", false), ["not-acknowledging"]);
+    assert_eq!(codes("AMQP", true), ["not-acknowledging"]);
 }
 
 #[test]

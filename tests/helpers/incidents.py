@@ -14,15 +14,20 @@ _DEFAULTS = {"size": 600, "groups": 0, "delay": 0, "work": 0, "mode": "auto", "f
 class Applications(_Jvm):
     """Runs the applications of Incidents.java against a broker."""
 
-    def __init__(self, broker):
+    # Under CLIENT_ACKNOWLEDGE, Core's client acknowledges in a transaction, and `acknowledge()` only commits it.
+    acknowledges_ahead = True
+
+    def __init__(self, broker, jars=()):
         # Each hung listener keeps a thread of the client's pool, which has only 8 for each core.
         unbounded = "-Dactivemq.artemis.client.global.thread.pool.max.size=-1"
-        super().__init__("Incidents", broker.version, (*LIGHT_JVM, unbounded))
+        super().__init__("Incidents", broker.version, (*LIGHT_JVM, unbounded), jars)
         self._url = broker.url
 
     def run(self, verb, queue, *, window=20_000, url=None, **options):
-        parameters = urlencode({"consumerWindowSize": window, "callTimeout": 100_000} | (url or {}))
-        self.call(verb, url=f"{self._url}?{parameters}", queue=queue, **LOGIN | _DEFAULTS | options)
+        self.call(verb, queue=queue, **self.connection(verb, window, url or {}) | LOGIN | _DEFAULTS | options)
+
+    def connection(self, _verb, window, parameters):
+        return {"url": f"{self._url}?{urlencode({'consumerWindowSize': window, 'callTimeout': 100_000} | parameters)}"}
 
     def manage(self, resource, operation):
         return self.call("manage", url=self._url, resource=resource, operation=operation, **LOGIN)
@@ -79,9 +84,9 @@ def configuration(version):
     return f"<addresses>{addresses}</addresses><address-settings>{settings}</address-settings>"
 
 
-def stage_all(applications):
+def stage_all(applications, names=INCIDENTS):
     with ThreadPoolExecutor(3) as threads:
-        list(threads.map(lambda name: INCIDENTS[name].play(Stage(applications, name)), INCIDENTS))
+        list(threads.map(lambda name: INCIDENTS[name].play(Stage(applications, name)), names))
 
 
 def hang(stage, count, **options):
@@ -129,14 +134,15 @@ def never_acknowledges(stage):
     stage.send(count=150, size=20_000)
     stage.listen(mode="client", window=MEBIBYTE)
     stage.until("DeliveringCount", 150)
-    stage.until("AcknowledgeAttempts", 100)
+    if stage.applications.acknowledges_ahead:
+        stage.until("AcknowledgeAttempts", 100)
 
 
 @incident("not-acknowledging")
 def never_commits_and_goes_on_taking(stage):
     stage.send(count=2000)
     stage.listen(mode="client", work=0.1, window=0, url={"ackBatchSize": 0})
-    stage.until("AcknowledgeAttempts", 1)
+    stage.until("AcknowledgeAttempts" if stage.applications.acknowledges_ahead else "DeliveringCount", 1)
 
 
 @incident("not-asking")

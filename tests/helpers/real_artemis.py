@@ -4,6 +4,8 @@ import functools
 import itertools
 import json
 import os
+import subprocess
+import tempfile
 import threading
 import time
 from concurrent.futures import Future
@@ -46,12 +48,21 @@ def classpath(version):
         return release.classpath(version, sorted(PROJECT.glob("src/main/java/*.java")))
 
 
+def jars_of(project):
+    """The jars that the pom.xml in this folder depends on."""
+    with tempfile.TemporaryDirectory() as scratch:
+        listing = Path(scratch, "jars")
+        properties = [f"-Dartemis.version={NEWEST}", f"-Dmdep.outputFile={listing}"]
+        subprocess.run(["mvn", "-B", "-q", *properties, "dependency:build-classpath"], cwd=project, check=True)
+        return listing.read_text().split(os.pathsep)
+
+
 class _Jvm:
     """A Java program that answers commands."""
 
-    def __init__(self, main, version, jvm):
+    def __init__(self, main, version, jvm, jars=()):
         self.version = version
-        self._jvm = Jvm(main, classpath(version), jvm)
+        self._jvm = Jvm(main, os.pathsep.join([classpath(version), *jars]), jvm)
         self.directory, self.log = self._jvm.directory, self._jvm.log
         self._ids = itertools.count()
         self._pending = {}
@@ -94,8 +105,10 @@ class _Jvm:
 class RealBroker(_Jvm):
     """A broker at `.url` that answers questions about its insides. The options are `artemis_flow.RealBroker`'s."""
 
-    def __init__(self, version=NEWEST, *, user=None, password=None, acceptor="", configuration="", jvm=LIGHT_JVM):
-        super().__init__("RealBroker", version, jvm)
+    def __init__(
+        self, version=NEWEST, *, user=None, password=None, acceptor="", configuration="", jvm=LIGHT_JVM, jars=()
+    ):
+        super().__init__("RealBroker", version, jvm, jars)
         (self.directory / "broker.xml").write_bytes(broker_xml(configuration, secured=user is not None))
         self.call("start", user=user, password=password)
         self.url = self.add_acceptor(acceptor)

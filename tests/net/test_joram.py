@@ -6,18 +6,14 @@ import zipfile
 
 import pytest
 
-from real_artemis import LIGHT_JVM, NEWEST, PROJECT, classpath
+from real_artemis import LIGHT_JVM, NEWEST, PROJECT, classpath, jars_of
 
 JORAM = PROJECT / "joram"
 
 
 @pytest.mark.usefixtures("jvms")
 def test_all_of_joram_passes(broker, tmp_path):
-    listing = tmp_path / "jars"
-    subprocess.run(
-        ["mvn", "-B", "-q", f"-Dmdep.outputFile={listing}", "dependency:build-classpath"], cwd=JORAM, check=True
-    )
-    jars = listing.read_text().split(os.pathsep)
+    jars = jars_of(JORAM)
     path = os.pathsep.join([str(tmp_path), str(JORAM), *jars, classpath(NEWEST)])
     subprocess.run(["javac", "-proc:none", "-cp", path, "-d", tmp_path, JORAM / "Joram.java"], check=True)
     with zipfile.ZipFile(jars[0]) as suite:

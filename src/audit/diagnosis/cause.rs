@@ -99,8 +99,8 @@ fn why_stuck<'a>(survey: &Survey, change: &Change<'a>, address: Option<&Address>
     }
     // The messages of a non-destructive queue are meant to stay, and it counts no acknowledgements.
     if queue.settings.non_destructive {
-        let holders = holders(change).into_iter().filter(|consumer| consumer.history.is_some());
-        return stopped(change, holders.collect(), Cause::NotAcknowledging);
+        let can_be_judged = |consumer: &&Consumer| consumer.history.is_some() && !queue.hides_progress_of(consumer);
+        return stopped(change, holders(change).into_iter().filter(can_be_judged).collect(), Cause::NotAcknowledging);
     }
     if change.has_progress() {
         return match stopped(change, holders(change), Cause::NotAcknowledging) {

@@ -66,6 +66,11 @@ pub struct Queue {
 }
 
 impl Queue {
+    /// The broker drops OpenWire's acknowledgements on a non-destructive queue, so the consumer seems to hold it all.
+    pub fn hides_progress_of(&self, consumer: &Consumer) -> bool {
+        self.settings.non_destructive && consumer.client.protocol.as_deref() == Some("OPENWIRE")
+    }
+
     pub fn waiting(&self) -> i64 {
         (self.messages - self.delivering - self.scheduled).max(0)
     }

@@ -98,7 +98,13 @@ impl Sampler<'_> {
             queue.delivering == 0 && matches!(causes[*name], Cause::NotAsking | Cause::Undecided { .. })
         }))?;
         suspects.retain(|(_, queue)| !queue.consumers.is_empty());
-        self.name_clients(suspects)
+        self.name_clients(suspects)?;
+        if after.queues.values().any(|queue| queue.consumers.iter().any(|it| queue.hides_progress_of(it))) {
+            let sentence =
+                "OpenWire consumers of a non-destructive queue: the broker records no acknowledgement of theirs.";
+            self.skip("OpenWire", sentence);
+        }
+        Ok(())
     }
 
     fn find_group_owners<'q>(&mut self, queues: impl Iterator<Item = Named<'q, Queue>>) -> Outcome<()> {

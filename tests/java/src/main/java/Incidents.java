@@ -5,6 +5,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import javax.jms.BytesMessage;
 import javax.jms.Connection;
+import javax.jms.ConnectionFactory;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
 import javax.jms.MessageProducer;
@@ -62,8 +63,17 @@ public final class Incidents {
     return new ActiveMQXAConnectionFactory(command.text("url"), command.text("user"), command.text("password"));
   }
 
+  /** Core, unless `factory` names the class of another protocol's client, which need not be there at compile time. */
+  private static Connection open(Command command) throws Exception {
+    if (command.text("factory") == null) {
+      return factory(command).createConnection();
+    }
+    Object other = Class.forName(command.text("factory")).getConstructor(String.class).newInstance(command.text("url"));
+    return ((ConnectionFactory) other).createConnection(command.text("user"), command.text("password"));
+  }
+
   private Connection connect(Command command) throws Exception {
-    Connection connection = factory(command).createConnection();
+    Connection connection = open(command);
     connections.add(connection);
     if (command.text("client_id") != null) {
       connection.setClientID(command.text("client_id"));
