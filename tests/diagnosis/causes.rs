@@ -305,10 +305,25 @@ fn some_queues_are_meant_to_have_no_consumer() {
         |queue: &mut Queue| queue.keeps_dead_letters = true,
         |queue: &mut Queue| queue.address = "DLQ".into(),
         |queue: &mut Queue| queue.address = "$.artemis.internal.news.address.retro".into(),
+        |queue: &mut Queue| queue.address = "$sys.mqtt.retain.news".into(),
         |queue: &mut Queue| queue.settings.non_destructive = true,
     ] {
         assert_eq!(Case::new(5, &[]).both(normal).codes(), NOTHING);
     }
+}
+
+#[test]
+fn a_client_that_the_broker_acknowledges_for_has_five_minutes_to_empty_its_socket() {
+    let codes = |protocol: &str, held, silent| {
+        let client = Client { protocol: Some(protocol.into()), ..Client::default() };
+        Case::new(5, &[Consumer { client, ..consumer("reader", held, silent + 1.0, 3000, silent) }]).codes()
+    };
+    for protocol in ["STOMP", "MQTT"] {
+        assert_eq!(codes(protocol, 0, 299.0), ["undecided"]);
+        assert_eq!(codes(protocol, 0, 301.0), ["not-asking"]);
+        assert_eq!(codes(protocol, 1, 20.0), ["not-acknowledging"]);
+    }
+    assert_eq!(codes("AMQP", 0, 20.0), ["not-asking"]);
 }
 
 #[test]

@@ -120,15 +120,23 @@ fn why_stuck<'a>(survey: &Survey, change: &Change<'a>, address: Option<&Address>
         return why_held(change, address).or(changing);
     }
     if queue.consumer_count == 0 && queue.waiting() > 0 {
-        let is_stock = STOCK_DEAD_LETTER_ADDRESSES.contains(&queue.address.as_str());
-        // A retroactive address keeps its history in such a queue.
-        let is_history = queue.address.starts_with("$.artemis.internal") && queue.address.ends_with("retro");
-        return (!queue.keeps_dead_letters && !is_stock && !is_history).then(|| (Cause::NoConsumer, Vec::new()));
+        return (!is_storage(queue)).then(|| (Cause::NoConsumer, Vec::new()));
     }
     if change.in_both(|queue| queue.consumer_count > 0 && queue.waiting() > 0) && queue.delivering == 0 {
         return why_undelivered(change).or(changing);
     }
     changing
+}
+
+/// Messages are put in such a queue to be kept, and no consumer is expected.
+fn is_storage(queue: &Queue) -> bool {
+    let address = queue.address.as_str();
+    let is_retroactive_history = address.starts_with("$.artemis.internal") && address.ends_with("retro");
+    let is_mqtt_state = address.starts_with("$sys.mqtt.");
+    queue.keeps_dead_letters
+        || STOCK_DEAD_LETTER_ADDRESSES.contains(&address)
+        || is_retroactive_history
+        || is_mqtt_state
 }
 
 /// A healthy transaction is prepared too, for a moment, so the same one must be in both samples.

@@ -140,8 +140,13 @@ impl<'a> Change<'a> {
         }
         // Deliveries beside a backlog need new credit, so the application is at work on a batch.
         let in_batch = into_transaction > 0 || !untouched && self.in_both(|queue| queue.waiting() > 0);
-        let patience =
-            if in_batch { MOST_PATIENCE_SECONDS } else { MOST_PATIENCE_SECONDS.min(PATIENCE_FACTOR * usual) };
+        // The broker acknowledges for these as it writes, so they work through a socket's worth of messages unseen.
+        let reads_socket = consumer.held == 0 && matches!(consumer.client.protocol.as_deref(), Some("STOMP" | "MQTT"));
+        let patience = if in_batch || reads_socket {
+            MOST_PATIENCE_SECONDS
+        } else {
+            MOST_PATIENCE_SECONDS.min(PATIENCE_FACTOR * usual)
+        };
         if silent < patience { Pace::Undecided { silent: silent.max(0.0), patience } } else { Pace::Stopped }
     }
 }

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fetches both ends of AMQP and OpenWire for tests/diagnosis/test_other_protocols.py. -->
+<!-- Fetches the broker's other protocols, and two clients of them, for tests/diagnosis. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>artemis-flow</groupId>
@@ -16,6 +16,16 @@
     <dependency>
       <groupId>org.apache.artemis</groupId>
       <artifactId>artemis-openwire-protocol</artifactId>
+      <version>${artemis.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.artemis</groupId>
+      <artifactId>artemis-stomp-protocol</artifactId>
+      <version>${artemis.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.artemis</groupId>
+      <artifactId>artemis-mqtt-protocol</artifactId>
       <version>${artemis.version}</version>
     </dependency>
     <dependency>
