@@ -14,6 +14,7 @@ struct Scripted {
     refusals: Vec<&'static str>,
     asked: Vec<&'static str>,
     elapsed: f64,
+    paging: bool,
 }
 
 impl Scripted {
@@ -22,7 +23,7 @@ impl Scripted {
             "id": "1", "name": "q", "address": "q", "messageCount": "5", "deliveringCount": "0", "scheduledCount": "0",
             "consumerCount": "1", "messagesAdded": "5", "messagesAcked": "0", "messagesKilled": "0",
         });
-        Self { version, row, refusals: Vec::new(), asked: Vec::new(), elapsed: 0.0 }
+        Self { version, row, refusals: Vec::new(), asked: Vec::new(), elapsed: 0.0, paging: false }
     }
 
     fn answer(&mut self, member: &'static str) -> Answer {
@@ -38,6 +39,7 @@ impl Scripted {
             "listQueues" => json!({"data": [self.row], "count": 1}).to_string().into(),
             "listAllConsumersAsJSON" => json!([consumer]).to_string().into(),
             "maxDiskUsage" => 90.into(),
+            "paging" => self.paging.into(),
             "scheduledCount" => 5.into(),
             _ => 0.into(),
         })
@@ -126,4 +128,14 @@ fn a_broker_that_counts_only_the_first_matches_is_said_to() {
         let diagnosis = broker.diagnose().unwrap();
         assert_eq!(diagnosis.unchecked.iter().any(|sentence| sentence.contains("past the first 200")), is_noted);
     }
+}
+
+#[test]
+fn a_broker_that_has_read_limits_and_does_not_tell_them_is_said_to() {
+    let is_noted = |version, paging| {
+        let diagnosis = Scripted { paging, ..Scripted::new(version) }.diagnose().unwrap();
+        diagnosis.unchecked.iter().any(|sentence| sentence.contains("max-read-page"))
+    };
+    assert_eq!(["2.23.1", "2.24.0", "2.31.2", "2.32.0"].map(|it| is_noted(it, true)), [false, true, true, false]);
+    assert!(!is_noted("2.31.2", false));
 }

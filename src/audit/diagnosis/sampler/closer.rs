@@ -79,8 +79,11 @@ impl Sampler<'_> {
         let mut paging: Vec<_> = addresses.iter_mut().filter(|(name, _)| stalled.contains(*name)).collect();
         self.read_addresses(each(&mut paging), "paging", |address, paging| address.paging = flag(paging))?;
         paging.retain(|(_, address)| address.paging);
-        // Before this release the settings have them, but not always their defaults.
-        if self.minor >= since::READ_LIMITS {
+        if self.minor >= since::READ_LIMITS && !paging.is_empty() {
+            self.has(since::READ_LIMITS_IN_SETTINGS, "Whether a paging address is at a max-read-page limit");
+        }
+        // The settings do not always have the defaults.
+        if self.minor >= since::READ_LIMITS_OF_ADDRESS {
             self.read_addresses(each(&mut paging), "maxPageReadMessages", |it, most| {
                 it.max_read_messages = limit(most)
             })?;

@@ -26,7 +26,9 @@ mod since {
     pub const ATTEMPTS: u32 = 8;
     pub const DISK_USAGE: u32 = 12;
     pub const PREPARED_COUNT: u32 = 16;
-    pub const READ_LIMITS: u32 = 40;
+    pub const READ_LIMITS: u32 = 24;
+    pub const READ_LIMITS_IN_SETTINGS: u32 = 32;
+    pub const READ_LIMITS_OF_ADDRESS: u32 = 40;
     pub const BLOCKED_BY_OPERATOR: u32 = 50;
 }
 
