@@ -87,6 +87,6 @@ def test_a_session_that_is_given_its_queues_keeps_its_limit():
     given = Queue("given")
     session = ServerSession(queues=[given], journal_record_limit=LIMIT)
     made = session.create_queue("made")
-    session.send(given, bytes(501_200))
-    made.send(bytes(501_200))
+    session.send(given, bytes(LIMIT))
+    made.send(bytes(LIMIT))
     assert [frames_of(ServerConsumer(0, queue))[0][0] for queue in (given, made)] == ["large", "large"]
